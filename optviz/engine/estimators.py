@@ -1,0 +1,126 @@
+"""Gradient estimates from samples. Each leaves its estimate in `work.gradient`."""
+
+import math
+
+from optviz.engine.jit import part
+from optviz.engine.layout import Directions, Estimator, Stop, Walk
+from optviz.engine.readings import can_afford, draw, noisy_gradient, noisy_value
+from optviz.engine.vectors import copy, dot
+
+_SIGNS_PER_DRAW = 53  # the random bits in one uniform double
+_MOST_RETREATS = 30
+
+
+@part
+def estimate(walk: Walk, width: float) -> Stop:
+    """The mean of `batch` estimates. A difference reaches `width` to each side."""
+    recipe, state = walk.recipe, walk.state
+    for _ in range(_MOST_RETREATS):
+        if recipe.estimator == Estimator.SAMPLED_GRADIENT:
+            state.njev += recipe.cost
+        else:
+            state.nfev += recipe.cost
+        readings = 0.0
+        for member in range(recipe.batch):
+            keep = 1.0 if member else 0.0
+            if recipe.estimator == Estimator.RANDOM_DIFFERENCE:
+                readings += _random_difference(walk, width, keep)
+            elif recipe.estimator == Estimator.AXIS_DIFFERENCES:
+                readings += _axis_differences(walk, width, keep)
+            else:
+                readings += _sampled_gradient(walk, keep)
+        if not math.isnan(readings):
+            return Stop.RUNNING if readings < math.inf else Stop.DIVERGED
+        if not recipe.retreat_probe:
+            break
+        if not can_afford(walk, recipe.cost):
+            return Stop.BUDGET
+        width /= 4
+    return Stop.LEFT_DOMAIN
+
+
+@part
+def _add(walk: Walk, i: int, share: float, keep: float) -> None:
+    """The first member of a batch overwrites, which saves a pass to clear the estimate."""
+    gradient = walk.work.gradient
+    gradient[i] = gradient[i] + share if keep else share
+
+
+# Each of these returns the summed sizes of its readings: NaN if any lay outside the domain.
+
+
+@part
+def _sampled_gradient(walk: Walk, keep: float) -> float:
+    oracle, work = walk.oracle, walk.work
+    draw(oracle, walk.rng, work.draw)
+    value = noisy_gradient(oracle, walk.rng, walk.x, work.draw, work.slope)
+    weight = 1 / walk.recipe.batch
+    for i in range(oracle.dimension):
+        _add(walk, i, work.slope[i] * weight, keep)
+    return abs(value)
+
+
+@part
+def _axis_differences(walk: Walk, width: float, keep: float) -> float:
+    """Kiefer and Wolfowitz (1952): gᵢ = (F(x + c·eᵢ) − F(x − c·eᵢ)) / 2c."""
+    oracle, recipe, work, x = walk.oracle, walk.recipe, walk.work, walk.x
+    copy(x, work.probe, oracle.dimension)
+    total = below = 0.0
+    for i in range(oracle.dimension):
+        reach = width * oracle.scale[i]
+        low, high = x[i] if recipe.one_sided else x[i] - reach, x[i] + reach
+        if i == 0 or not recipe.one_sided:
+            draw(oracle, walk.rng, work.draw)
+            work.probe[i] = low
+            below = noisy_value(oracle, walk.rng, work.probe, work.draw)
+        if not recipe.paired:
+            draw(oracle, walk.rng, work.draw)
+        work.probe[i] = high
+        above = noisy_value(oracle, walk.rng, work.probe, work.draw)
+        work.probe[i] = x[i]
+        weight = oracle.scale[i] / ((high - low) * recipe.batch) if high > low else 0.0
+        _add(walk, i, (above - below) * weight, keep)
+        total += abs(above) + abs(below)
+    return total
+
+
+@part
+def _random_difference(walk: Walk, width: float, keep: float) -> float:
+    """Spall (1992): g = Δ·(F(x + cΔ) − F(x − cΔ)) / 2c, for any Δ with E[ΔΔᵀ] = I."""
+    oracle, recipe, work, x = walk.oracle, walk.recipe, walk.work, walk.x
+    signs = recipe.directions == Directions.SIGNS
+    stretch = 1.0 if signs else _normal_direction(walk)
+    back = 0.0 if recipe.one_sided else 1.0
+    bits = left = 0
+    for i in range(oracle.dimension):
+        if signs:
+            if left == 0:
+                bits, left = int(walk.rng.random() * 2.0**_SIGNS_PER_DRAW), _SIGNS_PER_DRAW
+            delta = float(2 * (bits & 1) - 1)
+            bits, left = bits >> 1, left - 1
+        else:
+            delta = work.delta[i] * stretch
+        work.delta[i] = delta
+        reach = width * delta * oracle.scale[i]
+        work.probe[i], work.trial[i] = x[i] + reach, x[i] - back * reach
+    weight = 1 / ((1 + back) * width * recipe.batch)
+    draw(oracle, walk.rng, work.draw)
+    above = noisy_value(oracle, walk.rng, work.probe, work.draw)
+    if not recipe.paired:
+        draw(oracle, walk.rng, work.draw)
+    below = noisy_value(oracle, walk.rng, work.trial, work.draw)
+    slope = (above - below) * weight
+    for i in range(oracle.dimension):
+        _add(walk, i, slope * work.delta[i], keep)
+    return abs(above) + abs(below)
+
+
+@part
+def _normal_direction(walk: Walk) -> float:
+    """Fill `work.delta` with normal draws, and return what stretches it to its proper length."""
+    delta, dimension = walk.work.delta, walk.oracle.dimension
+    for i in range(dimension):
+        delta[i] = walk.rng.standard_normal()
+    if walk.recipe.directions == Directions.NORMAL:
+        return 1.0
+    return math.sqrt(dimension / dot(delta, delta, dimension))

@@ -1,0 +1,119 @@
+"""How Python functions become machine code. Every numba flag is set here."""
+
+import hashlib
+import inspect
+import sys
+import threading
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, Generic, ParamSpec, TypeVar, cast, get_args, get_type_hints
+
+import numba
+import numpy as np
+from numba import types
+
+from optviz.engine.pointers import VECTOR, Vector
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+# Without reference counts (`_nrt`) a step is twenty times faster, but nothing can allocate.
+_FLAGS = {"error_model": "numpy", "nogil": True, "_nrt": False, "no_cfunc_wrapper": True}
+_SCALARS = {
+    int: types.int64,
+    float: types.float64,
+    bool: types.boolean,
+    Vector: VECTOR,
+    np.random.Generator: numba.typeof(np.random.default_rng(0)),
+}
+KERNELS: list["Kernel[..., Any]"] = []
+
+
+def part(function: Callable[P, R]) -> Callable[P, R]:
+    """A piece of the hot loop, inlined wherever it is called."""
+    compiled = numba.njit(function, forceinline=True, no_cpython_wrapper=True, **_FLAGS)
+    return cast(Callable[P, R], compiled)
+
+
+def routine(function: Callable[P, R]) -> Callable[P, R]:
+    """Compiled code that is too large or too rarely called to be worth inlining."""
+    return cast(Callable[P, R], numba.njit(function, no_cpython_wrapper=True, **_FLAGS))
+
+
+def section(function: Callable[P, R]) -> Callable[P, R]:
+    """A function with one caller, compiled as part of it.
+
+    numba optimises a function anew for each function above it, so this saves seconds at the top
+    of the call tree.
+    """
+    return cast(Callable[P, R], numba.njit(function, inline="always", **_FLAGS))
+
+
+class Kernel(Generic[P, R]):
+    """Compiled code that Python calls, cached on disk and run without the GIL.
+
+    It is compiled for its annotations and nothing else, so no argument can cause a recompilation.
+    An array is annotated with its numba type: `Annotated[Floats, float64[:, ::1]]`.
+    """
+
+    def __init__(self, function: Callable[P, R]) -> None:
+        hints = get_type_hints(function, include_extras=True)
+        self._signature = tuple(_type(hints[name]) for name in inspect.signature(function).parameters)
+        # numba's cache overlooks edits to other files, so the name carries a hash of them all.
+        self._name = f"{function.__name__}_{_fingerprint(Path(inspect.getfile(function)).parent)}"
+        function.__qualname__ = self._name
+        try:
+            self._dispatcher = numba.njit(function, cache=True, **_FLAGS)
+        except RuntimeError:  # no folder can be written
+            self._dispatcher = numba.njit(function, **_FLAGS)
+        self._entry: Callable[..., R] | None = None
+        self._lock = threading.Lock()
+        KERNELS.append(self)
+
+    def _cache_files(self) -> list[Path]:
+        folder = self._dispatcher.stats.cache_path
+        return list(Path(folder).glob(f"*{self._name}*")) if folder else []
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether calling it will take a moment rather than a compilation."""
+        return self._entry is not None or any(f.suffix == ".nbc" for f in self._cache_files())
+
+    def load(self) -> Callable[..., R]:
+        with self._lock:
+            if self._entry is None:
+                try:
+                    self._entry = self._dispatcher.compile(self._signature)
+                except Exception:  # a damaged cache can raise anything; a real fault raises again
+                    for file in self._cache_files():
+                        file.unlink(missing_ok=True)
+                    self._entry = self._dispatcher.compile(self._signature)
+            return self._entry
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        for value, kind in zip(args, self._signature, strict=True):
+            if isinstance(value, np.ndarray) and not (
+                value.flags.c_contiguous and numba.from_dtype(value.dtype) == kind.dtype
+            ):
+                raise TypeError(f"{self._name} needs a contiguous {kind}")
+        return (self._entry or self.load())(*args)
+
+
+def _type(hint: Any) -> Any:
+    if hint in _SCALARS:
+        return _SCALARS[hint]
+    if hasattr(hint, "_fields"):
+        fields = get_type_hints(hint, include_extras=True).values()
+        return types.BaseTuple.from_types([_type(field) for field in fields], hint)
+    return get_args(hint)[1]
+
+
+@cache
+def _fingerprint(folder: Path) -> str:
+    digest = hashlib.sha256(f"{numba.__version__} {sys.version}".encode())
+    for file in sorted({*folder.glob("*.py"), Path(__file__)}):
+        source = file.read_bytes()
+        if b"optviz.engine.jit" in source or folder == Path(__file__).parent:
+            digest.update(source + str(file.stat().st_mtime_ns).encode())
+    return digest.hexdigest()[:12]

@@ -1,0 +1,172 @@
+"""What the loop is given and what it keeps."""
+
+from enum import IntEnum
+from typing import Annotated, Any, NamedTuple
+
+import numba
+import numpy as np
+
+from optviz.engine.pointers import Vector
+
+FAR = 1e100  # a point past this has run away; its squares still have room
+ROUNDING = float(np.finfo(float).eps)
+
+
+class Stop(IntEnum):
+    """Why the loop left a replicate. `solving.status` turns this into what the user is told."""
+
+    RUNNING = 0
+    BUDGET = 1
+    STATIONARY = 2
+    STALLED = 3
+    DIVERGED = 4
+    UNBOUNDED = 5
+    LEFT_DOMAIN = 6
+    SINGULAR = 7
+
+
+class Estimator(IntEnum):
+    GRADIENT = 0
+    COORDINATE = 1
+    NEWTON = 2
+    BFGS = 3
+    # Those below read samples, not exact derivatives.
+    SAMPLED_GRADIENT = 4
+    AXIS_DIFFERENCES = 5
+    RANDOM_DIFFERENCE = 6
+
+
+class Directions(IntEnum):
+    SIGNS = 0
+    SPHERE = 1
+    NORMAL = 2
+
+
+class Update(IntEnum):
+    PLAIN = 0
+    MOMENTUM = 1
+    NESTEROV = 2
+    ADAGRAD = 3
+    RMSPROP = 4
+    ADAM = 5
+
+
+class Search(IntEnum):
+    NONE = 0  # the step comes from a schedule
+    BACKTRACKING = 1
+    ADAPTIVE = 2  # backtracking from a trial step that is calibrated and may grow
+    EXACT = 3
+
+
+class Law(IntEnum):
+    NORMAL = 0
+    UNIFORM = 1
+    EXPONENTIAL = 2
+    LAPLACE = 3
+    BERNOULLI = 4
+    STUDENT = 5
+
+
+class Oracle(NamedTuple):
+    """The function minimised. Its addresses are of functions as `formula.native` makes them."""
+
+    dimension: int
+    sample_value: int  # F(x, ξ)
+    sample_gradient: int
+    value: int  # f is the mean of this over `rows`
+    gradient: int
+    hessian_product: int
+    parameters: Vector
+    rows: Vector  # (row_count, draw_count)
+    row_count: int
+    laws: Vector  # (draw_count, 3): a Law and its two numbers
+    draw_count: int
+    noise: float
+    gradient_noise: Vector  # (dimension,)
+    scale: Vector  # (dimension,)
+    smooth: bool
+
+
+class Recipe(NamedTuple):
+    """One method with its settings."""
+
+    estimator: int
+    search: int = Search.NONE
+    update: int = Update.PLAIN
+    directions: int = Directions.SIGNS
+    iterations: int = 0
+    evaluations: int = 2**62
+    cost: int = 1  # readings that one update takes, apart from its line search
+    batch: int = 1
+    paired: bool = True
+    one_sided: bool = False
+    pure: bool = False
+    armijo: float = 0.1
+    shrink: float = 0.5
+    momentum: float = 0.9
+    epsilon: float = 1e-8
+    max_move: float = np.inf
+    tolerance: float = -1.0  # below 0: locate x to `accuracy`
+    accuracy: float = 1e-6
+    average_from: int = -1  # below 0: no average
+    retreat_step: bool = False  # halve a move that leaves the domain
+    retreat_probe: bool = False  # and likewise a difference's width
+
+
+class Work(NamedTuple):
+    """One thread's scratch space. Gradients and directions are in units of x/scale."""
+
+    gradient: Vector
+    direction: Vector
+    trial: Vector  # the next point
+    probe: Vector
+    delta: Vector
+    slope: Vector  # a gradient other than the iterate's
+    residual: Vector
+    term: Vector  # one row's share of a mean
+    draw: Vector
+    matrix: Vector  # (dimension, dimension), for Newton alone
+    lapack: Vector
+
+
+STATE = np.dtype(
+    [
+        ("t", np.int64),
+        ("stop", np.int64),
+        ("nfev", np.int64),
+        ("njev", np.int64),
+        ("nhev", np.int64),
+        ("idle", np.int64),  # updates in a row that left x where it was
+        ("step", np.float64),
+        ("value", np.float64),
+        ("gate", np.float64),  # the gradient norm at which to look again for convergence
+        ("first_move", np.float64),
+        ("first_decay", np.float64),  # Adam's β₁ᵗ and β₂ᵗ
+        ("second_decay", np.float64),
+        ("stream", np.uint64, 4),
+    ],
+    align=True,
+)
+States = Annotated[np.ndarray[Any, Any], numba.from_dtype(STATE)[::1]]
+
+
+class Lapack(NamedTuple):
+    """Addresses of SciPy's LAPACK routines."""
+
+    dsysv: int = 0
+    dsyev: int = 0
+
+
+class Walk(NamedTuple):
+    """Everything about one replicate, as each part of the loop sees it."""
+
+    oracle: Oracle
+    recipe: Recipe
+    lapack: Lapack
+    work: Work
+    rng: np.random.Generator
+    state: Any  # one STATE record
+    start: Vector
+    x: Vector
+    reported: Vector  # x, or the Polyak average
+    memory: Vector  # what the update keeps between steps

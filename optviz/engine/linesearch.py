@@ -1,0 +1,173 @@
+"""Line searches. Each leaves the accepted point in `work.trial` and its step in the state."""
+
+import math
+
+from optviz.engine.jit import routine
+from optviz.engine.layout import FAR, ROUNDING, Estimator, Search, Stop, Walk
+from optviz.engine.moves import capped, place
+from optviz.engine.readings import can_afford, exact_gradient, exact_value
+from optviz.engine.stopping import FIRST_MOVE, reach
+from optviz.engine.vectors import dot, length
+
+_WOLFE = 0.9
+_MOST_TRIALS = 2500  # enough halvings to cross the whole range of a double
+
+
+@routine
+def search(walk: Walk) -> Stop:
+    state, recipe, dimension = walk.state, walk.recipe, walk.oracle.dimension
+    size = length(walk.work.direction, dimension)
+    if not 0 < size < math.inf:
+        return Stop.STALLED
+    if state.t == 0:
+        if not can_afford(walk, 1):
+            return Stop.BUDGET
+        state.nfev += 1  # f at the start; later, f at the iterate is the last accepted trial
+    # Each coordinate remembers its own step, since their curvatures differ.
+    slot = 2 * dimension + state.t % dimension
+    by_coordinate = recipe.estimator == Estimator.COORDINATE
+    last = walk.memory[slot] if by_coordinate else state.step
+    if recipe.search == Search.BACKTRACKING or recipe.estimator >= Estimator.NEWTON:
+        trial = 1.0
+    elif last > 0:
+        trial = min(2 * last, reach(walk) / size)
+    else:
+        trial = FIRST_MOVE * reach(walk) / size
+    if not trial < math.inf:
+        return Stop.STALLED
+    if recipe.search == Search.EXACT:
+        stop = _minimise_along(walk, trial)
+    elif recipe.search == Search.ADAPTIVE and recipe.estimator == Estimator.BFGS:
+        stop = _find_wolfe_point(walk)
+    else:
+        stop = _backtrack(walk, capped(walk, trial))
+    if by_coordinate:
+        walk.memory[slot] = state.step if stop == Stop.RUNNING else 0.0
+    return stop
+
+
+@routine
+def _slope_at_trial(walk: Walk) -> float:
+    walk.state.njev += 1
+    exact_gradient(walk, walk.work.trial, walk.work.slope)
+    return dot(walk.work.slope, walk.work.direction, walk.oracle.dimension)
+
+
+@routine
+def _judge(walk: Walk, step: float) -> tuple[Stop, bool]:
+    """Try one step. Returns why the search must end, if so, and whether f fell by enough."""
+    work, state, armijo = walk.work, walk.state, walk.recipe.armijo
+    moved, in_reach = place(walk, step)
+    if not moved:
+        return Stop.STALLED, False
+    if not can_afford(walk, 1):
+        return Stop.BUDGET, False
+    state.nfev += 1
+    value = exact_value(walk, work.trial)
+    if value == -math.inf:
+        return Stop.UNBOUNDED, False
+    predicted = 0.0
+    for i in range(walk.oracle.dimension):
+        predicted += work.gradient[i] * (work.trial[i] - walk.x[i]) / walk.oracle.scale[i]
+    blur = 8 * ROUNDING * abs(state.value)
+    if abs(value - state.value) > blur or -predicted > 1e3 * blur or math.isnan(value):
+        enough = value <= state.value + armijo * predicted and value < state.value
+    elif not walk.oracle.smooth:
+        enough = value < state.value
+    elif can_afford(walk, 1):
+        # The values differ only by rounding. For a parabola this is the same test, by slopes.
+        start = dot(work.gradient, work.direction, walk.oracle.dimension)
+        enough = _slope_at_trial(walk) <= (2 * armijo - 1) * start
+    else:
+        return Stop.BUDGET, False
+    return Stop.DIVERGED if enough and not in_reach else Stop.RUNNING, enough
+
+
+@routine
+def _backtrack(walk: Walk, step: float) -> Stop:
+    while step > 0:
+        stop, enough = _judge(walk, step)
+        if stop != Stop.RUNNING:
+            return stop
+        if enough:
+            walk.state.step = step
+            return Stop.RUNNING
+        step = step * walk.recipe.shrink if step > 1 / FAR**3 else 0.0
+    return Stop.STALLED
+
+
+@routine
+def _find_wolfe_point(walk: Walk) -> Stop:
+    """Backtracking that also lengthens a step until the slope has eased, as BFGS needs to learn."""
+    start = dot(walk.work.gradient, walk.work.direction, walk.oracle.dimension)
+    longest = capped(walk, math.inf)
+    low, high, step = 0.0, math.inf, min(1.0, longest)
+    for _ in range(_MOST_TRIALS):
+        stop, enough = _judge(walk, step)
+        if stop != Stop.RUNNING:
+            return stop
+        if not enough:
+            high = step
+        else:
+            low = step
+            if step == longest or not can_afford(walk, 2):
+                break
+            if not _slope_at_trial(walk) < _WOLFE * start:
+                walk.state.njev -= 1  # the next update is charged for this same gradient
+                break
+        if low > 0.999 * high:
+            break
+        step = min(2 * step, longest) if high == math.inf else low + walk.recipe.shrink * (high - low)
+    return _accept(walk, low)
+
+
+@routine
+def _accept(walk: Walk, step: float) -> Stop:
+    if not place(walk, step)[0]:
+        return Stop.STALLED
+    walk.state.step = step
+    return Stop.RUNNING
+
+
+@routine
+def _minimise_along(walk: Walk, step: float) -> Stop:
+    """Bracket the first minimum on the ray, then close in on the root of the slope."""
+    work, state, dimension = walk.work, walk.state, walk.oracle.dimension
+    start = dot(work.gradient, work.direction, dimension)
+    longest = capped(walk, math.inf)
+    low, low_value, low_slope = 0.0, state.value, start
+    high, high_slope, last_side = math.inf, math.nan, 0
+    for _ in range(_MOST_TRIALS):
+        step = min(step, longest)
+        if not can_afford(walk, 2):
+            return Stop.BUDGET
+        in_reach = place(walk, step)[1]
+        state.nfev += 1
+        state.njev += 1
+        value = exact_gradient(walk, work.trial, work.slope)
+        slope = dot(work.slope, work.direction, dimension)
+        if value == -math.inf:
+            return Stop.UNBOUNDED
+        no_higher = value <= low_value + 8 * ROUNDING * abs(low_value)
+        if no_higher and not in_reach:
+            return Stop.DIVERGED
+        if no_higher and (abs(slope) <= -1e-13 * start or (slope < 0 and step == longest)):
+            return _accept(walk, step)
+        # The Illinois rule: an end that stays twice has its slope halved.
+        if no_higher and slope < 0:
+            low, low_value, low_slope = step, value, slope
+            high_slope, last_side = high_slope / 2 if last_side < 0 else high_slope, -1
+        else:
+            high, high_slope = step, slope if slope > 0 and math.isfinite(value) else math.nan
+            low_slope, last_side = low_slope / 2 if last_side > 0 else low_slope, 1
+        if high - low <= 4 * ROUNDING * low:
+            break
+        if high == math.inf:
+            step *= 2
+        else:
+            share = low_slope / (low_slope - high_slope)
+            step = low + (share if 1e-3 < share < 1 - 1e-3 or abs(slope) < -1e-3 * start else 0.5) * (high - low)
+            step = step if low < step < high else (low + high) / 2
+    if not walk.oracle.smooth and not low_value < state.value:
+        return Stop.STALLED
+    return _accept(walk, low)

@@ -1,0 +1,60 @@
+"""Turns a direction and a step into the next point."""
+
+import math
+
+from optviz.engine.jit import part
+from optviz.engine.layout import FAR, Stop, Walk
+from optviz.engine.readings import exact_value, sample_value
+from optviz.engine.vectors import dot, length
+
+_MOST_RETREATS = 60
+
+
+@part
+def place(walk: Walk, step: float) -> tuple[bool, bool]:
+    """Put x + step·direction in `work.trial`. Returns whether it is new, and whether in reach."""
+    work = walk.work
+    moved, in_reach = False, True
+    for i in range(walk.oracle.dimension):
+        work.trial[i] = walk.x[i] + step * walk.oracle.scale[i] * work.direction[i]
+        moved |= work.trial[i] != walk.x[i]
+        in_reach &= abs(work.trial[i]) <= FAR
+    return moved, in_reach
+
+
+@part
+def capped(walk: Walk, step: float) -> float:
+    """The step, shortened if its move would be longer than `max_move`."""
+    longest, direction, dimension = walk.recipe.max_move, walk.work.direction, walk.oracle.dimension
+    if longest == math.inf or step * step * dot(direction, direction, dimension) <= longest**2:
+        return step
+    return min(step, longest / length(direction, dimension))
+
+
+@part
+def scheduled_move(walk: Walk, step: float, exact: bool) -> Stop:
+    """Take the step as it is, provided that f is finite where it leads."""
+    taken = capped(walk, step)
+    for _ in range(_MOST_RETREATS):
+        moved, in_reach = place(walk, taken)
+        if not in_reach:
+            return Stop.DIVERGED
+        if exact:
+            value = exact_value(walk, walk.work.trial)
+        else:
+            value = sample_value(walk.oracle, walk.work.trial, walk.work.draw)
+        if math.isfinite(value):
+            if exact and not moved and step > 0:
+                return Stop.STALLED
+            walk.state.step = step
+            return Stop.RUNNING
+        if not math.isnan(value):
+            return Stop.UNBOUNDED if value < 0 else Stop.DIVERGED
+        if not walk.recipe.retreat_step:
+            break
+        step = taken = taken / 2
+    if walk.recipe.retreat_step:  # on the domain's edge: a later estimate may point inward
+        place(walk, 0.0)
+        walk.state.step = 0.0
+        return Stop.RUNNING
+    return Stop.LEFT_DOMAIN

@@ -1,0 +1,80 @@
+"""Newton's direction, with the Hessian made positive definite unless the method is pure."""
+
+import math
+
+from optviz.engine.jit import routine
+from optviz.engine.layout import ROUNDING, Stop, Walk
+from optviz.engine.linear import decompose, solve_definite
+from optviz.engine.pointers import shifted
+from optviz.engine.readings import hessian_product
+from optviz.engine.stopping import brackets_the_point, reach, resolution
+from optviz.engine.vectors import clear, dot, length
+
+_FLAT = 1e-14  # an eigenvalue this far below the largest is rounding error
+
+
+@routine
+def newton_direction(walk: Walk) -> Stop:
+    """Fill `work.direction`, and say whether the run should stop instead of taking it."""
+    work, recipe, dimension = walk.work, walk.recipe, walk.oracle.dimension
+    _fill_hessian(walk)
+    for i in range(dimension):
+        work.direction[i] = -work.gradient[i]
+    escaping = singular = False
+    if solve_definite(walk.lapack, work.matrix, work.direction, work.lapack, dimension):
+        decrement = -dot(work.gradient, work.direction, dimension)
+    else:
+        decrement, escaping, singular = _by_eigenvalues(walk)
+    if recipe.tolerance > 0:
+        arrived = decrement / 2 <= recipe.tolerance
+    else:
+        near = recipe.tolerance < 0 and length(work.direction, dimension) <= resolution(walk)
+        arrived = near and not escaping and brackets_the_point(walk, work.direction)
+    if arrived:
+        return Stop.STATIONARY
+    return Stop.SINGULAR if singular and recipe.pure else Stop.RUNNING
+
+
+@routine
+def _fill_hessian(walk: Walk) -> None:
+    work, dimension = walk.work, walk.oracle.dimension
+    clear(work.delta, dimension)
+    for i in range(dimension):
+        work.delta[i] = 1.0
+        hessian_product(walk, work.delta, shifted(work.matrix, i * dimension))
+        work.delta[i] = 0.0
+    for k in range(dimension * dimension):
+        if not math.isfinite(work.matrix[k]):  # as at the tip of a cone
+            work.matrix[k] = 0.0
+
+
+@routine
+def _by_eigenvalues(walk: Walk) -> tuple[float, bool, bool]:
+    """The direction where the Hessian is indefinite or singular.
+
+    Returns λ², whether the direction leaves a saddle, and whether the Hessian is singular.
+    """
+    work, pure, dimension = walk.work, walk.recipe.pure, walk.oracle.dimension
+    _fill_hessian(walk)
+    eigenvalues = work.residual
+    decompose(walk.lapack, work.matrix, eigenvalues, work.lapack, dimension)
+    largest = max(abs(eigenvalues[0]), abs(eigenvalues[dimension - 1]))
+    steepness, radius = length(work.gradient, dimension), reach(walk)
+    clear(work.direction, dimension)
+    decrement, escaping, singular = 0.0, False, False
+    for k in range(dimension):
+        axis = shifted(work.matrix, k * dimension)
+        slope, curvature = dot(axis, work.gradient, dimension), eigenvalues[k]
+        if abs(curvature) <= _FLAT * largest:
+            singular = True
+            if abs(slope) <= _FLAT * steepness or abs(slope) <= ROUNDING * largest * radius < steepness * 1e3:
+                continue
+            # No curvature gives no length. The distance come so far is one that can grow.
+            curvature = steepness / radius
+        elif curvature < 0 and not pure:
+            curvature = -curvature
+            escaping = escaping or abs(slope) > 4 * ROUNDING * radius * curvature
+        decrement += slope / abs(curvature) * slope
+        for i in range(dimension):
+            work.direction[i] -= slope / curvature * axis[i]
+    return decrement, escaping, singular

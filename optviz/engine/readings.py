@@ -1,0 +1,117 @@
+"""Reads the function: exactly, or one noisy sample at a time."""
+
+import math
+
+import numpy as np
+
+from optviz.engine.jit import part, routine
+from optviz.engine.layout import Law, Oracle, Walk
+from optviz.engine.pointers import Vector, call, shifted
+from optviz.engine.vectors import clear
+
+
+@routine
+def mean_of(
+    oracle: Oracle, address: int, x: Vector, direction: Vector, out: Vector, term: Vector
+) -> float:
+    """The mean over the oracle's rows of a function's value, and of what it writes, in `out`."""
+    if oracle.row_count == 1:
+        value: float = call(address, (x, oracle.rows, oracle.parameters, direction, out))
+        return value
+    written = 0 if address == oracle.value else oracle.dimension
+    clear(out, written)
+    total = lost = 0.0
+    for r in range(oracle.row_count):
+        row = shifted(oracle.rows, r * oracle.draw_count)
+        value = call(address, (x, row, oracle.parameters, direction, term))
+        if not math.isfinite(value):
+            return value
+        # Compensated, because line searches compare means that differ in their last digits.
+        before = total
+        total += value - lost
+        lost = (total - before) - (value - lost)
+        for i in range(written):
+            out[i] += term[i]
+    for i in range(written):
+        out[i] /= oracle.row_count
+    return total / oracle.row_count
+
+
+@part
+def exact_value(walk: Walk, x: Vector) -> float:
+    return mean_of(walk.oracle, walk.oracle.value, x, x, walk.work.term, walk.work.term)
+
+
+@part
+def exact_gradient(walk: Walk, x: Vector, out: Vector) -> float:
+    """Write ∇f in units of x/scale, and return f."""
+    value = mean_of(walk.oracle, walk.oracle.gradient, x, x, out, walk.work.term)
+    for i in range(walk.oracle.dimension):
+        out[i] *= walk.oracle.scale[i]
+    return value
+
+
+@routine
+def hessian_product(walk: Walk, direction: Vector, out: Vector) -> None:
+    """∇²f at the iterate times a direction, in units of x/scale. Uses `work.probe`."""
+    oracle, work = walk.oracle, walk.work
+    for i in range(oracle.dimension):
+        work.probe[i] = direction[i] * oracle.scale[i]
+    mean_of(oracle, oracle.hessian_product, walk.x, work.probe, out, work.term)
+    for i in range(oracle.dimension):
+        out[i] *= oracle.scale[i]
+
+
+@routine
+def _draw_all(laws: Vector, count: int, rng: np.random.Generator, out: Vector) -> None:
+    for j in range(count):
+        law, first, second = laws[3 * j], laws[3 * j + 1], laws[3 * j + 2]
+        if law == Law.NORMAL.value:
+            out[j] = first + second * rng.standard_normal()
+        elif law == Law.UNIFORM.value:
+            out[j] = first + (second - first) * rng.random()
+        elif law == Law.EXPONENTIAL.value:
+            out[j] = first * rng.standard_exponential()
+        elif law == Law.LAPLACE.value:
+            out[j] = rng.laplace(first, second)
+        elif law == Law.BERNOULLI.value:
+            out[j] = 1.0 if rng.random() < first else 0.0
+        else:
+            out[j] = rng.standard_t(first)
+
+
+@part
+def draw(oracle: Oracle, rng: np.random.Generator, out: Vector) -> None:
+    """New values of the random variables."""
+    if oracle.draw_count:
+        _draw_all(oracle.laws, oracle.draw_count, rng, out)
+
+
+@part
+def sample_value(oracle: Oracle, x: Vector, drawn: Vector) -> float:
+    value: float = call(oracle.sample_value, (x, drawn, oracle.parameters, x, x))
+    return value
+
+
+@part
+def noisy_value(oracle: Oracle, rng: np.random.Generator, x: Vector, drawn: Vector) -> float:
+    noise = oracle.noise * rng.standard_normal() if oracle.noise else 0.0
+    return sample_value(oracle, x, drawn) + noise
+
+
+@part
+def noisy_gradient(
+    oracle: Oracle, rng: np.random.Generator, x: Vector, drawn: Vector, out: Vector
+) -> float:
+    """Write one sample of the gradient in units of x/scale, and return F."""
+    value: float = call(oracle.sample_gradient, (x, drawn, oracle.parameters, x, out))
+    for i in range(oracle.dimension):
+        noise = oracle.gradient_noise[i] * rng.standard_normal() if oracle.gradient_noise[i] else 0.0
+        out[i] = (out[i] + noise) * oracle.scale[i]
+    return value
+
+
+@part
+def can_afford(walk: Walk, readings: int) -> bool:
+    spent: int = walk.state.nfev + walk.state.njev + walk.state.nhev
+    return spent + readings <= walk.recipe.evaluations

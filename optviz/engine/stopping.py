@@ -1,0 +1,102 @@
+"""When an exact method has arrived.
+
+No bound on ‖∇f‖ can mean the same at every scale of f. So the default asks how far the nearest
+stationary point is, which the Newton step tells. These looks are diagnosis, and are not counted.
+"""
+
+import math
+
+from optviz.engine.jit import routine
+from optviz.engine.layout import ROUNDING, Walk
+from optviz.engine.pointers import Vector
+from optviz.engine.readings import exact_gradient, hessian_product
+from optviz.engine.vectors import clear, dot, length
+
+FIRST_MOVE = 0.1  # a calibrated first trial goes this share of `reach`
+_BEYOND = 32  # Newton steps that are sure to pass a minimum, even one as flat as x³²
+
+
+@routine
+def _extent(walk: Walk) -> float:
+    """The size of the start, or of the way from there, in units of x/scale."""
+    largest = 0.0
+    for i in range(walk.oracle.dimension):
+        size = max(abs(walk.start[i]), abs(walk.x[i] - walk.start[i]))
+        largest = max(largest, size / walk.oracle.scale[i])
+    return largest
+
+
+@routine
+def reach(walk: Walk) -> float:
+    """A length that is natural to this run."""
+    extent = _extent(walk)
+    return extent if extent > 0 else 1.0
+
+
+@routine
+def resolution(walk: Walk) -> float:
+    extent = _extent(walk)
+    return max(walk.recipe.accuracy * min(extent, 1.0), 8 * ROUNDING * extent)
+
+
+@routine
+def has_arrived(walk: Walk, steepness: float) -> bool:
+    if walk.recipe.tolerance >= 0:
+        for i in range(walk.oracle.dimension):
+            walk.work.slope[i] = walk.work.gradient[i] / walk.oracle.scale[i]
+        return 0 < walk.recipe.tolerance >= length(walk.work.slope, walk.oracle.dimension)
+    state = walk.state
+    if state.t > 0 and steepness > state.gate and state.t < walk.recipe.iterations:
+        state.gate = max(state.gate, steepness / 2)
+        return False
+    state.gate = steepness / 2
+    return _newton_step_is_short(walk, steepness)
+
+
+@routine
+def _newton_step_is_short(walk: Walk, steepness: float) -> bool:
+    """Conjugate gradients on ∇²f·p = −∇f. Its iterates only lengthen, so most tries end at once."""
+    work, dimension = walk.work, walk.oracle.dimension
+    step, residual, axis, bent = work.direction, work.residual, work.delta, work.slope
+    limit = resolution(walk) / steepness
+    clear(step, dimension)
+    for i in range(dimension):
+        residual[i] = axis[i] = -work.gradient[i] / steepness
+    remaining = 1.0
+    for _ in range(2 * dimension + 2):
+        hessian_product(walk, axis, bent)
+        curvature = dot(axis, bent, dimension)
+        if not 0 < curvature < math.inf:  # the method can leave this way, unless x cannot move
+            slope = steepness * remaining
+            return slope <= 4 * ROUNDING * reach(walk) * -curvature < math.inf
+        for i in range(dimension):
+            step[i] += remaining / curvature * axis[i]
+            residual[i] -= remaining / curvature * bent[i]
+        if length(step, dimension) > limit:
+            return False
+        before, remaining = remaining, dot(residual, residual, dimension)
+        if remaining < 1e-24 or steepness * math.sqrt(remaining) < _noise(walk, axis, curvature):
+            break
+        for i in range(dimension):
+            axis[i] = residual[i] + remaining / before * axis[i]
+    for i in range(dimension):
+        step[i] *= steepness
+    return brackets_the_point(walk, step)
+
+
+@routine
+def _noise(walk: Walk, axis: Vector, curvature: float) -> float:
+    """The gradient that a rounding error in x makes. Chasing less would find only noise."""
+    return ROUNDING * reach(walk) * curvature / dot(axis, axis, walk.oracle.dimension)
+
+
+@routine
+def brackets_the_point(walk: Walk, step: Vector) -> bool:
+    """Beside a pole, as of −log x, Newton steps are short too. There the slope only fades."""
+    work, dimension = walk.work, walk.oracle.dimension
+    for i in range(dimension):
+        work.trial[i] = walk.x[i] + _BEYOND * step[i] * walk.oracle.scale[i]
+    if math.isnan(exact_gradient(walk, work.trial, work.slope)):
+        return True
+    here, beyond = dot(work.gradient, step, dimension), dot(work.slope, step, dimension)
+    return not (here != 0 and 0 < beyond / here < 0.5)

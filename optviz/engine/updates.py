@@ -1,0 +1,63 @@
+"""First-order updates as PyTorch defines them: from `work.gradient` to `work.direction`."""
+
+import math
+
+from optviz.engine.jit import part, routine
+from optviz.engine.layout import Estimator, Recipe, Update, Walk
+from optviz.engine.pointers import Vector, shifted
+from optviz.engine.vectors import clear, dot
+
+ADAM_FIRST, ADAM_SECOND, RMSPROP_DECAY = 0.9, 0.999, 0.99
+
+
+@part
+def steer(walk: Walk) -> None:
+    work, dimension = walk.work, walk.oracle.dimension
+    if walk.recipe.estimator == Estimator.COORDINATE:
+        turn = walk.state.t % dimension
+        clear(work.direction, dimension)
+        work.direction[turn] = -work.gradient[turn]
+    else:
+        for i in range(dimension):
+            work.direction[i] = -work.gradient[i]
+    if walk.recipe.update != Update.PLAIN:
+        walk.state.first_decay *= ADAM_FIRST
+        walk.state.second_decay *= ADAM_SECOND
+        corrections = 1 / (1 - walk.state.first_decay), 1 / (1 - walk.state.second_decay)
+        _remember(walk.recipe, work.direction, walk.memory, dimension, corrections)
+
+
+@part
+def _remember(
+    recipe: Recipe, move: Vector, mean: Vector, count: int, corrections: tuple[float, float]
+) -> None:
+    """Blend the steepest `move` with its past: its running `mean`, then its mean square."""
+    square = shifted(mean, count)
+    for i in range(count):
+        new = move[i]
+        if recipe.update <= Update.NESTEROV:
+            mean[i] = recipe.momentum * mean[i] + new
+            ahead = recipe.update == Update.NESTEROV
+            move[i] = new + recipe.momentum * mean[i] if ahead else mean[i]
+            continue
+        unbias = 1.0
+        if recipe.update == Update.ADAGRAD:
+            square[i] += new * new
+        elif recipe.update == Update.RMSPROP:
+            square[i] = RMSPROP_DECAY * square[i] + (1 - RMSPROP_DECAY) * new * new
+        else:
+            square[i] = ADAM_SECOND * square[i] + (1 - ADAM_SECOND) * new * new
+            mean[i] = ADAM_FIRST * mean[i] + (1 - ADAM_FIRST) * new
+            new, unbias = mean[i] * corrections[0], corrections[1]
+        move[i] = new / (math.sqrt(square[i] * unbias) + recipe.epsilon)
+
+
+@routine
+def steer_downhill(walk: Walk) -> None:
+    """A line search needs descent, so momentum that points uphill is forgotten."""
+    work, dimension = walk.work, walk.oracle.dimension
+    for _ in range(2):
+        steer(walk)
+        if walk.recipe.update == Update.PLAIN or dot(work.gradient, work.direction, dimension) < 0:
+            return
+        clear(walk.memory, dimension)

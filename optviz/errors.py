@@ -1,0 +1,50 @@
+"""The one error that bad input raises, wherever it came from."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+from pathlib import Path
+
+Key = tuple[str | int, ...]
+
+
+class InputError(ValueError):
+    """Something the user gave cannot be used. Reads as `file: key: cause`."""
+
+    def __init__(
+        self, cause: str, *, key: Key = (), span: tuple[int, int] | None = None, unknown: str = ""
+    ) -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.key = key
+        self.span = span  # the characters at fault, in a formula
+        self.unknown = unknown  # a name that the window may offer to define
+        self.file: Path | None = None
+
+    def __str__(self) -> str:
+        cause = self.cause + (f" (at character {self.span[0] + 1})" if self.span else "")
+        return ": ".join(str(part) for part in (self.file, spell_key(self.key), cause) if part)
+
+
+def spell_key(key: Key) -> str:
+    """`("run", 0, "step")` is `run[1].step`: users count from 1."""
+    parts = (f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in key)
+    return "".join(parts).lstrip(".")
+
+
+@contextmanager
+def blame(*key: str | int, file: Path | None = None) -> Iterator[None]:
+    """Name the key or file behind an `InputError`, unless a nearer block already has."""
+    try:
+        yield
+    except InputError as error:
+        error.key = error.key or key
+        error.file = error.file or file
+        raise
+
+
+def suggest(word: str, choices: Iterable[str], cutoff: float = 0.5) -> str:
+    """`; did you mean 'x'?` with the nearest spelling, or nothing when none is near."""
+    spellings = {choice.casefold(): choice for choice in choices}
+    nearest = get_close_matches(word.casefold(), spellings, n=1, cutoff=cutoff)
+    return f"; did you mean '{spellings[nearest[0]]}'?" if nearest else ""

@@ -1,0 +1,1 @@
+"""The frozen description of an experiment, and the files that hold it."""

@@ -1,0 +1,111 @@
+"""The kinds of value that an experiment's keys take, each with its limits."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, get_args
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainValidator, model_validator
+
+from optviz.errors import InputError, suggest
+from optviz.formula.tokens import is_name
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The numbers a key allows. Declared once, for the check, its message and the form."""
+
+    low: float = -math.inf
+    high: float = math.inf
+    whole: bool = False
+    strict: bool = False  # the ends themselves are excluded
+    slider: tuple[float, float] | None = None  # a useful range; logarithmic when it starts above 0
+
+    def __str__(self) -> str:
+        above, below = ("above", "below") if self.strict else ("at least", "at most")
+        ends = [f"{above} {self.low:,.15g}"] * math.isfinite(self.low)
+        ends += [f"{below} {self.high:,.15g}"] * math.isfinite(self.high)
+        kind = "a whole number" if self.whole else "a finite number"
+        return f"{kind}, {' and '.join(ends)}" if ends else kind
+
+    def check(self, value: float) -> float:
+        inside = self.low < value < self.high if self.strict else self.low <= value <= self.high
+        if not (inside and math.isfinite(value)) or (self.whole and value != int(value)):
+            past = "; that is past the limit" if self.whole and value > self.high else ""
+            raise InputError(f"must be {self}, not {value:.15g}{past}")
+        return value
+
+
+def _number_or_formula(value: object) -> int | float | str:
+    if hasattr(value, "item"):  # a NumPy number
+        value = value.item()
+    if isinstance(value, bool) or not isinstance(value, int | float | str):
+        raise ValueError("must be a number, or a formula in quotes")
+    if isinstance(value, int) and abs(value) > 1e308:
+        raise ValueError("this number is past the limit of about 1e308")
+    return value
+
+
+def _one_or_several(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if not isinstance(value, list | tuple):
+        return _number_or_formula(value)
+    if not value:
+        raise ValueError("the list is empty")
+    return tuple(map(_number_or_formula, value))
+
+
+def _name(value: object) -> str:
+    if not isinstance(value, str) or not is_name(value):
+        raise ValueError("a name is a letter followed by letters, digits or _")
+    return value
+
+
+Number = Annotated[int | float | str, PlainValidator(_number_or_formula)]
+Numbers = Annotated[Number | tuple[Number, ...], PlainValidator(_one_or_several)]
+Formula = Annotated[str, PlainValidator(lambda value: str(_number_or_formula(value)))]
+Formulas = Annotated[
+    tuple[Formula, ...],
+    BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value]),
+]
+Name = Annotated[str, PlainValidator(_name)]
+
+
+def choice(words: Any, **aliases: str) -> BeforeValidator:
+    """Accept the words of a `Literal` in any letter case, and name the nearest otherwise."""
+    known = {word: word for word in get_args(words)}
+    known |= {alias.replace("_", "-"): word for alias, word in aliases.items()}
+
+    def read(value: object) -> str:
+        word = str(value).strip().casefold().replace("–", "-").replace("_", "-").replace(" ", "-")
+        if word not in known:
+            hint = suggest(word, known) or "."
+            raise ValueError(f"unknown name '{value}'{hint} Choose from {', '.join(get_args(words))}")
+        return str(known[word])
+
+    return BeforeValidator(read)
+
+
+class Section(BaseModel):
+    """One table of an experiment file."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        for key in given if isinstance(given, Mapping) else ():
+            if key not in cls.model_fields:
+                hint = suggest(str(key), cls.model_fields)
+                keys = f". The keys here are {', '.join(cls.model_fields)}"
+                raise ValueError(f"unknown key '{key}'{hint or keys}")
+        return given
+
+    @classmethod
+    def limits(cls, key: str) -> Limits:
+        return next((m for m in cls.model_fields[key].metadata if isinstance(m, Limits)), Limits())
+
+    @classmethod
+    def help(cls, key: str) -> str:
+        return cls.model_fields[key].description or ""

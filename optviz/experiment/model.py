@@ -1,0 +1,207 @@
+"""The experiment: one frozen description behind files, forms, undo and Python."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, PrivateAttr, ValidationError, model_validator
+
+from optviz.errors import InputError, Key, suggest
+from optviz.experiment.fields import (
+    Formula,
+    Formulas,
+    Limits,
+    Name,
+    Number,
+    Numbers,
+    Section,
+    choice,
+)
+from optviz.experiment.run import Run
+from optviz.experiment.view import View
+
+FORMAT = 1
+MAX_VARIABLES = 100_000
+MAX_RUNS = 50
+Topic = Literal["descent", "test-functions", "stochastic-approximation"]
+
+
+class Parameter(Section):
+    """A named number with a slider. A file may give the bare number."""
+
+    value: float
+    min: float | None = None
+    max: float | None = None
+    log: bool = False
+    integer: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_number(cls, given: Any) -> Any:
+        return given if isinstance(given, Mapping | Parameter) else {"value": given}
+
+    @model_validator(mode="after")
+    def _check_slider(self) -> Self:
+        if self.min is not None and self.max is not None and self.min >= self.max:
+            raise ValueError("min must be below max")
+        if self.log and any(end is not None and end <= 0 for end in (self.min, self.max)):
+            raise ValueError("a logarithmic slider needs min and max above 0")
+        if self.integer and not self.value.is_integer():
+            raise ValueError(f"must be a whole number, not {self.value:g}")
+        return self
+
+
+class ProblemSpec(Section):
+    objective: Formula | None = Field(None, description="The function to minimise.")
+    drift: Formulas | None = Field(
+        None, description="One formula per variable. Robbins–Monro seeks the root of their mean."
+    )
+    maximize: bool = Field(False, description="Seek the largest value instead of the smallest.")
+    start: dict[Name, Numbers] = Field(
+        min_length=1, description="Names the variables and says where the runs begin."
+    )
+    size: Annotated[dict[Name, Number], Limits(1, MAX_VARIABLES, whole=True)] = Field(
+        {}, description="Makes a variable or a random variable a vector of this length."
+    )
+    noise: Annotated[Number, Limits(0, slider=(1e-3, 10))] = Field(
+        0, description="Standard deviation of the noise on each reading of the value."
+    )
+    gradient_noise: Annotated[Numbers, Limits(0, slider=(1e-3, 10))] = Field(
+        0, description="Standard deviation of the noise on each coordinate of a sampled gradient."
+    )
+    random: dict[Name, str] = Field(
+        {},
+        description="Random variables: normal(mean, sd), uniform(low, high), exponential(mean), "
+        "laplace(centre, scale), bernoulli(p) or student(df).",
+    )
+    mean: Formulas | None = Field(
+        None, description="The mean over the random variables, if known. Otherwise it is estimated."
+    )
+    penalty: Formula | None = Field(None, description="Added to the function minimised.")
+    weight: Annotated[Number, Limits(0, slider=(1e-3, 100))] = Field(
+        1, description="Multiplies the penalty."
+    )
+    scale: Annotated[dict[Name, Numbers], Limits(0, strict=True)] = Field(
+        {}, description="A typical size per variable. Steps and probes act on x/scale."
+    )
+    start_spread: Annotated[Number, Limits(0, slider=(1e-2, 10))] = Field(
+        0, description="Standard deviation of the starts of every replicate but the first."
+    )
+    optimum: dict[Name, Numbers] = Field(
+        {}, description="The best point, if known. Otherwise it is searched for."
+    )
+
+    @model_validator(mode="after")
+    def _check_kind(self) -> Self:
+        if (self.objective is None) == (self.drift is None):
+            raise ValueError("give either an objective or a drift")
+        if self.drift is not None and (self.maximize or self.penalty):
+            raise ValueError("maximize and penalty need an objective, not a drift")
+        return self
+
+
+class Experiment(Section):
+    format: int = FORMAT
+    title: str = ""
+    topic: Annotated[Topic, choice(Topic)] | None = None
+    notes: str = ""
+    seed: Annotated[Number, Limits(0, 2**63, whole=True)] = Field(
+        0, description="The same seed gives the same noise, and so the same paths."
+    )
+    parameters: dict[Name, Parameter] = {}
+    define: dict[Name, Formula] = {}
+    problem: ProblemSpec
+    run: tuple[Run, ...] = Field((), max_length=MAX_RUNS)
+    view: View = View()
+
+    _text: str = PrivateAttr("")
+    _file: Path | None = PrivateAttr(None)
+
+    @classmethod
+    def of(cls, content: Mapping[str, Any], text: str = "", file: Path | None = None) -> Self:
+        """The experiment with this content, which was read from `text` in `file`."""
+        version = content.get("format", FORMAT)
+        if isinstance(version, int | float) and version > FORMAT:
+            cause = f"format {version} is newer than this optviz reads ({FORMAT}); upgrade optviz"
+            raise InputError(cause, key=("format",))
+        if version != FORMAT:
+            raise InputError(f"must be {FORMAT}", key=("format",))
+        try:
+            experiment = cls.model_validate(content)
+        except ValidationError as error:
+            raise _plainly(error) from None
+        experiment._text, experiment._file = text, file
+        return experiment
+
+    @property
+    def original_text(self) -> str:
+        """The text it was read from, whose comments and layout saving keeps."""
+        return self._text
+
+    @property
+    def file(self) -> Path | None:
+        return self._file
+
+    @property
+    def values(self) -> dict[str, float]:
+        return {name: parameter.value for name, parameter in self.parameters.items()}
+
+    def content(self) -> dict[str, Any]:
+        """The keys that were given, as the tables and lists of a file."""
+        content: dict[str, Any] = _plain(self)
+        return content
+
+    def edited(self, changes: Mapping[Key, Any]) -> Self:
+        """A copy with new values at these keys. `None` returns a key to its default.
+
+        `experiment.edited({("run", 0, "step"): 0.1})` changes the first run's step.
+        """
+        content = self.content()
+        for (*parents, last), value in changes.items():
+            table: Any = content
+            for part in parents:
+                table = table[part] if isinstance(part, int) else table.setdefault(part, {})
+            if value is not None:
+                table[last] = _plain(value)
+            elif isinstance(last, int) or last in table:
+                del table[last]
+        return self.of(content, self._text, self._file)
+
+    def with_parameters(self, values: Mapping[str, float]) -> Self:
+        for name in values:
+            if name not in self.parameters:
+                hint = suggest(name, self.parameters, cutoff=0)
+                raise InputError(f"unknown parameter '{name}'{hint}", key=("parameters",))
+        return self.edited({("parameters", name, "value"): v for name, v in values.items()})
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Section):
+        given = (key for key in type(value).model_fields if key in value.model_fields_set)
+        value = {key: getattr(value, key) for key in given}
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items() if item is not None}
+    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+_CAUSES = {
+    "missing": "this key is required",
+    "model_type": "must be a table",
+    "dict_type": "must be a table, such as { x = 1 }",
+    "tuple_type": "must be a list (each run is headed [[run]])",
+    "string_type": "must be text in quotes",
+    "bool_parsing": "must be true or false",
+    "bool_type": "must be true or false",
+    "float_parsing": "must be a number",
+    "float_type": "must be a number",
+    "too_short": "has too few entries",
+    "too_long": "has more entries than the limit of {max_length}",
+    "value_error": "{error}",
+}
+
+
+def _plainly(error: ValidationError) -> InputError:
+    first = error.errors()[0]
+    wording = _CAUSES.get(first["type"])
+    cause = wording.format(**first.get("ctx", {})) if wording else first["msg"].lower()
+    return InputError(cause, key=tuple(part for part in first["loc"] if part != "[key]"))

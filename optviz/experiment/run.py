@@ -1,0 +1,101 @@
+"""The settings of one `[[run]]`."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from optviz.experiment.fields import Limits, Number, Section, choice
+
+MethodName = Literal["gd", "newton", "sgd", "robbins-monro", "fdsa", "spsa", "bfgs", "coordinate"]
+UpdateName = Literal["plain", "momentum", "nesterov", "adagrad", "rmsprop", "adam"]
+DirectionsName = Literal["signs", "sphere", "normal"]
+DEFAULT_ITERATIONS = 1000
+MAX_BUDGET = 10**12
+COLOURS = 10
+STEP_WORDS = ("auto", "exact", "backtracking")
+
+
+class Run(Section):
+    method: Annotated[MethodName, choice(MethodName, kiefer_wolfowitz="fdsa")]
+    label: str = Field("", description="The name in legends and traces.")
+    step: Annotated[Number, Limits(0, strict=True, slider=(1e-4, 10))] = Field(
+        "auto", description="A number, a formula in t, auto, exact or backtracking."
+    )
+    perturbation: Annotated[Number, Limits(0, strict=True, slider=(1e-4, 10))] = Field(
+        "auto", description="Half the width of a difference: a number, a formula in t, or auto."
+    )
+    armijo: Annotated[Number, Limits(0, 1, strict=True, slider=(1e-4, 0.5))] = Field(
+        0.1, description="The share of the predicted decrease that a step must achieve."
+    )
+    shrink: Annotated[Number, Limits(0, 1, strict=True, slider=(0.05, 0.95))] = Field(
+        0.5, description="Multiplies a rejected trial step."
+    )
+    pure: bool = Field(False, description="Use the Hessian as it is, with step 1 by default.")
+    one_sided: bool = Field(False, description="Difference against the iterate itself.")
+    directions: Annotated[DirectionsName, choice(DirectionsName)] = Field(
+        "signs", description="Random ±1 entries, the sphere of radius √d, or normal entries."
+    )
+    paired: bool = Field(True, description="The readings of a difference share their draws.")
+    update: Annotated[UpdateName, choice(UpdateName)] = Field(
+        "plain", description="How the gradient becomes a move, as PyTorch defines it."
+    )
+    momentum: Annotated[Number, Limits(0, 1, slider=(0, 0.99))] = Field(
+        0.9, description="The share of the last move's direction that is kept."
+    )
+    average: bool = Field(False, description="Report the Polyak average of the iterates.")
+    average_from: Annotated[Number, Limits(0, MAX_BUDGET, whole=True)] = Field(
+        1, description="The first iterate in the average."
+    )
+    batch: Annotated[Number, Limits(1, 10**6, whole=True, slider=(1, 1000))] = Field(
+        1, description="Draws or differences averaged in one update."
+    )
+    max_move: Annotated[Number | None, Limits(0, strict=True, slider=(1e-3, 10))] = Field(
+        None, description="The longest that one update may be."
+    )
+    iterations: Annotated[Number | None, Limits(0, MAX_BUDGET, whole=True, slider=(1, 10**6))] = (
+        Field(None, description="The budget in updates: 1000, unless evaluations is set.")
+    )
+    evaluations: Annotated[Number | None, Limits(0, MAX_BUDGET, whole=True, slider=(10, 10**6))] = (
+        Field(None, description="The budget in readings, calibration included.")
+    )
+    tolerance: Annotated[Number | None, Limits(0, slider=(1e-12, 1))] = Field(
+        None,
+        description="Stop at this gradient norm (Newton: λ²/2). 0 never stops early; "
+        "by default x is located to about 1e-6.",
+    )
+    replicates: Annotated[Number, Limits(1, 10**6, whole=True, slider=(1, 10**4))] = Field(
+        1, description="Independent repeats."
+    )
+    hidden: bool = Field(False, description="Leave the run out of the plots.")
+    colour: int | None = Field(None, ge=1, le=COLOURS, description="Its place in the palette.")
+
+    @property
+    def step_word(self) -> str | None:
+        """`auto`, `exact` or `backtracking`, if the step is one of them."""
+        word = str(self.step).strip().casefold()
+        return word if word in STEP_WORDS else None
+
+
+def labels(runs: Sequence[Run]) -> list[str]:
+    """Each run's name, numbered where it would repeat."""
+    wanted = [run.label.strip() or run.method for run in runs]
+    names: list[str] = []
+    for name in wanted:
+        unique, count = name, 1
+        while unique in names or (count > 1 and unique in wanted):
+            count += 1
+            unique = f"{name} {count}"
+        names.append(unique)
+    return names
+
+
+def colours(runs: Sequence[Run]) -> list[int]:
+    """Each run's place in the palette, from 1: the one it names, or else the first free one."""
+    taken = [run.colour for run in runs if run.colour]
+    places = []
+    for run in runs:
+        place = run.colour or min(range(1, COLOURS + 1), key=taken.count)
+        taken += [] if run.colour else [place]
+        places.append(place)
+    return places

@@ -1,0 +1,76 @@
+"""Reverse-mode differentiation. A derivative is more graph, at a fixed multiple of the cost."""
+
+import math
+from collections.abc import Callable, Sequence
+
+from optviz.formula.graph import Node, Operand, ordered
+
+# The partial derivatives of a node `r` by each operand. Operations not listed are flat.
+_PARTIALS: dict[str, Callable[..., tuple[Operand, ...]]] = {
+    "add": lambda r, a, b: (1, 1),
+    "sub": lambda r, a, b: (1, -1),
+    "mul": lambda r, a, b: (b, a),
+    "chain": lambda r, a, b: (b, a),
+    "div": lambda r, a, b: (1 / b, -r / b),
+    "neg": lambda r, a: (-1,),
+    "abs": lambda r, a: ((a > 0) - (a < 0),),
+    "sqrt": lambda r, a: (0.5 / r,),
+    "pow": lambda r, a, b: (
+        b.apply("chain", a.apply("pow", b - 1)),
+        r.apply("chain", a.apply("log")),
+    ),
+    "exp": lambda r, a: (r,),
+    "log": lambda r, a: (1 / a,),
+    "log1p": lambda r, a: (1 / (1 + a),),
+    "log10": lambda r, a: (1 / math.log(10) / a,),
+    "sin": lambda r, a: (a.apply("cos"),),
+    "cos": lambda r, a: (-a.apply("sin"),),
+    "tan": lambda r, a: (1 + r * r,),
+    "asin": lambda r, a: (1 / (1 - a * a).apply("sqrt"),),
+    "acos": lambda r, a: (-1 / (1 - a * a).apply("sqrt"),),
+    "atan": lambda r, a: (1 / (1 + a * a),),
+    "atan2": lambda r, y, x: (x / (x * x + y * y), -y / (x * x + y * y)),
+    "sinh": lambda r, a: (a.apply("cosh"),),
+    "cosh": lambda r, a: (a.apply("sinh"),),
+    "tanh": lambda r, a: (_tanh_slope(a),),
+    "erf": lambda r, a: (2 / math.sqrt(math.pi) * (-a * a).apply("exp"),),
+}
+
+
+def _tanh_slope(a: Node) -> Node:
+    """Not 1 − tanh², which rounds to 0 from 19 on and would pass for a stationary point."""
+    small = (-2 * (a > 0).select(a, -a)).apply("exp")
+    return 4 * small / ((1 + small) * (1 + small))
+
+
+def gradient(output: Node, dimension: int) -> list[Node]:
+    graph = output.graph
+    adjoints = {output: graph.constant(1)}
+    for node in reversed(ordered([output])):
+        adjoint = adjoints.get(node)
+        if adjoint is None or (node.op != "select" and node.op not in _PARTIALS):
+            continue
+        for position, share in _shares(node, adjoint):
+            arg = node.args[position]
+            adjoints[arg] = adjoints[arg] + share if arg in adjoints else share
+    return [adjoints.get(graph.input("point", i), graph.constant(0)) for i in range(dimension)]
+
+
+def _shares(node: Node, adjoint: Node) -> list[tuple[int, Node]]:
+    """What each operand that moves with the point receives of a node's adjoint."""
+    moving = [i for i, arg in enumerate(node.args) if arg.reads("point")]
+    if node.op == "select":
+        test = node.args[0]
+        branches = {1: test.select(adjoint, 0), 2: test.select(0, adjoint)}
+        return [(i, branches[i]) for i in moving if i]
+    if node.op == "mul" and len(moving) == 2 and node.args[0] is node.args[1]:
+        return [(0, adjoint.apply("chain", 2 * node.args[0]))]
+    partials = _PARTIALS[node.op](node, *node.args)
+    return [(i, adjoint.apply("chain", partials[i])) for i in moving]
+
+
+def hessian_product(slopes: Sequence[Node]) -> list[Node]:
+    """∇²f times the `direction` input, as the gradient of ⟨∇f, direction⟩."""
+    graph = slopes[0].graph
+    terms = [slope * graph.input("direction", i) for i, slope in enumerate(slopes)]
+    return gradient(graph.total(terms), len(slopes))

@@ -1,0 +1,216 @@
+"""The functions that formulas may call, each with its domain, kinks and jumps."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import reduce
+from typing import NamedTuple
+
+from optviz.formula.graph import Node, Sign
+
+MAX_MULTIPLIED_POWER = 64
+
+
+@dataclass
+class Caveats:
+    """Where a formula is not a smooth function. Gathered as typed, before anything cancels."""
+
+    undefined: list[Node] = field(default_factory=list)  # tests that hold outside the domain
+    kinks: list[Node] = field(default_factory=list)
+    switches: list[Node] = field(default_factory=list)  # tests at whose change it may jump
+    piecewise: bool = False  # true even where the pieces join smoothly
+
+    def kink(self, node: Node) -> Node:
+        if node.reads("point"):
+            self.kinks.append(node)
+            self.piecewise = True
+        return node
+
+    def switch(self, test: Node) -> Node:
+        if test.reads("point"):
+            self.switches.append(test)
+        return self.kink(test)
+
+    def require(self, node: Node, sign: Sign) -> None:
+        if node.sign < sign:
+            self.undefined.append(node <= 0 if sign is Sign.POSITIVE else node < 0)
+
+    def include(self, other: "Caveats") -> None:
+        self.undefined += dict.fromkeys(other.undefined)
+        self.kinks += dict.fromkeys(other.kinks)
+        self.switches += dict.fromkeys(other.switches)
+        self.piecewise |= other.piecewise
+
+
+def divide(caveats: Caveats, a: Node, b: Node) -> Node:
+    if b.sign < Sign.POSITIVE:
+        caveats.undefined.append(b.apply("eq", 0))
+    return a / b
+
+
+def power(caveats: Caveats, base: Node, exponent: Node) -> Node:
+    if base.equals(math.e):
+        return exponent.apply("exp")
+    if exponent.op == "constant":
+        n = exponent.value
+        if n > 1 and caveats.kinks and caveats.kinks[-1] is base and _kinks_at_zero(base):
+            caveats.kinks.pop()
+        if n == 0.5:
+            return _sqrt(caveats, base)
+        if n.is_integer() and abs(n) <= MAX_MULTIPLIED_POWER:
+            product = _multiplied(base, int(abs(n)))
+            return product if n >= 0 else divide(caveats, base.graph.constant(1), product)
+    if base.sign < Sign.NONNEGATIVE:
+        caveats.undefined.append((base < 0) * (exponent.apply("floor") < exponent))
+    if base.sign < Sign.POSITIVE and exponent.sign < Sign.NONNEGATIVE:
+        caveats.undefined.append(base.apply("eq", 0) * (exponent < 0))
+    result = base.apply("pow", exponent)
+    is_root = exponent.op == "constant" and 0 < exponent.value < 1
+    return caveats.kink(result) if is_root and base.sign is Sign.NONNEGATIVE else result
+
+
+def _kinks_at_zero(node: Node) -> bool:
+    """|u|, a norm or max(0, u): a power above 1 smooths these."""
+    hinge = node.op == "select" and any(branch.equals(0) for branch in node.args[1:])
+    return hinge or node.op in ("abs", "sqrt") or node in node.graph.norms
+
+
+def _multiplied(base: Node, n: int) -> Node:
+    if n < 2:
+        return base if n else base.graph.constant(1)
+    half = _square(_multiplied(base, n // 2))
+    return half * base if n % 2 else half
+
+
+def _square(node: Node) -> Node:
+    """Squares undo roots and bars, so that ‖x‖² has its true curvature at 0."""
+    if node.op == "sqrt":
+        return node.args[0]
+    if parts := node.graph.norms.get(node):
+        return node.graph.total([part * part for part in parts])
+    inner = node.args[0] if node.op == "abs" else node
+    return inner * inner
+
+
+def _sqrt(caveats: Caveats, a: Node) -> Node:
+    caveats.require(a, Sign.NONNEGATIVE)
+    root = a.apply("sqrt")
+    return caveats.kink(root) if a.sign is Sign.NONNEGATIVE else root
+
+
+def _smooth(op: str) -> Callable[..., Node]:
+    return lambda caveats, a: a.apply(op)
+
+
+def _logarithm(op: str) -> Callable[..., Node]:
+    def build(caveats: Caveats, a: Node) -> Node:
+        caveats.require(a, Sign.POSITIVE)
+        return a.apply(op)
+
+    return build
+
+
+def _arc(op: str) -> Callable[..., Node]:
+    def build(caveats: Caveats, a: Node) -> Node:
+        caveats.undefined.append(abs(a) > 1)
+        return a.apply(op)
+
+    return build
+
+
+def _atan2(caveats: Caveats, y: Node, x: Node) -> Node:
+    cut = (y < 0) * (x < 0)
+    if cut.reads("point"):
+        caveats.switches.append(cut)
+    return y.apply("atan2", x)
+
+
+def _largest(*items: Node) -> Node:
+    return reduce(lambda a, b: (a >= b).select(a, b), items)
+
+
+def _decay(a: Node) -> Node:
+    """e^−|a|. Chosen by a test, not by `abs`, so that derivatives are right at 0 too."""
+    return (a > 0).select(-a, a).apply("exp")
+
+
+def _logsumexp(caveats: Caveats, *items: Node) -> Node:
+    top = _largest(*items).apply("hold")
+    return top + top.graph.total([(item - top).apply("exp") for item in items]).apply("log")
+
+
+def _unit(items: tuple[Node, ...]) -> Node:
+    """The largest size among the items: dividing by it keeps their powers from overflowing."""
+    top = _largest(*map(abs, items))
+    unit = (top > 0).select(top, 1).apply("hold")
+    unit.sign = Sign.POSITIVE
+    return unit
+
+
+def _norm(caveats: Caveats, *items: Node) -> Node:
+    if len(items) == 1:
+        return caveats.kink(abs(items[0]))
+    unit = _unit(items)
+    length = unit * unit.graph.total([_square(item / unit) for item in items]).apply("sqrt")
+    length.graph.norms[length] = items
+    smooth = any(item.sign is Sign.POSITIVE for item in items)
+    return length if smooth else caveats.kink(length)
+
+
+def _pnorm(caveats: Caveats, p: Node, *items: Node) -> Node:
+    caveats.require(p, Sign.POSITIVE)
+    unit = _unit(items)
+    total = unit.graph.total([abs(item / unit).apply("pow", p) for item in items])
+    return caveats.kink(unit * total.apply("pow", 1 / p))
+
+
+def _geomean(caveats: Caveats, *items: Node) -> Node:
+    for item in items:
+        caveats.require(item, Sign.NONNEGATIVE)
+    logs = items[0].graph.total([item.apply("log") for item in items])
+    mean = (logs / len(items)).apply("exp")
+    mean.sign = min(max(item.sign, Sign.NONNEGATIVE) for item in items)
+    return mean
+
+
+def _huber(caveats: Caveats, r: Node, delta: Node) -> Node:
+    caveats.require(delta, Sign.NONNEGATIVE)
+    return (abs(r) <= delta).select(r * r / 2, delta * (abs(r) - delta / 2))
+
+
+class Function(NamedTuple):
+    build: Callable[..., Node]
+    arguments: int = 1
+    gathers: bool = False  # takes any more arguments, and a vector as all of its entries
+
+
+FUNCTIONS = {
+    **{
+        name: Function(_smooth(name))
+        for name in ("exp", "sin", "cos", "tan", "atan", "sinh", "cosh", "tanh", "erf")
+    },
+    "log": Function(_logarithm("log")),
+    "ln": Function(_logarithm("log")),
+    "log10": Function(_logarithm("log10")),
+    "sqrt": Function(_sqrt),
+    "asin": Function(_arc("asin")),
+    "acos": Function(_arc("acos")),
+    "atan2": Function(_atan2, 2),
+    "abs": Function(lambda caveats, a: caveats.kink(abs(a))),
+    "sign": Function(lambda caveats, a: caveats.switch(a > 0) - caveats.switch(a < 0)),
+    "relu": Function(lambda caveats, a: caveats.kink((a > 0).select(a, 0))),
+    "sigmoid": Function(lambda caveats, a: (a > 0).select(1, _decay(a)) / (1 + _decay(a))),
+    "softplus": Function(lambda caveats, a: (a > 0).select(a, 0) + _decay(a).apply("log1p")),
+    "huber": Function(_huber, 2),
+    "max": Function(lambda caveats, *items: caveats.kink(_largest(*items)), gathers=True),
+    "min": Function(
+        lambda caveats, *items: caveats.kink(reduce(lambda a, b: (a <= b).select(a, b), items)),
+        gathers=True,
+    ),
+    "logsumexp": Function(_logsumexp, gathers=True),
+    "geomean": Function(_geomean, gathers=True),
+    "norm": Function(_norm, gathers=True),
+    "pnorm": Function(_pnorm, 2, gathers=True),
+}
+# `if` and `sum` decide how their arguments are read, so the expander builds them itself.
+FUNCTION_NAMES = frozenset(FUNCTIONS) | {"if", "sum"}

@@ -1,0 +1,87 @@
+"""Compiles graph to machine code through LLVM.
+
+Every function has one C signature, so the engine calls any formula without being compiled again:
+
+    double f(double *point, double *draw, double *parameter, double *direction, double *out)
+
+It returns the value: NaN outside the domain, and infinity where it overflows.
+"""
+
+import re
+import struct
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from typing import Any
+
+import llvmlite.binding as llvm
+
+from optviz.formula.graph import SOURCES, Node, ordered
+from optviz.formula.primitives import PRIMITIVES
+
+# Past this many operations LLVM's optimising back end costs more time than it wins.
+_OPTIMISED_OPERATIONS = 1500
+_DECLARATIONS = "\n".join(
+    f"declare double @{name}({', '.join(['double'] * (arguments.count(',') + 1))}) nounwind"
+    for primitive in PRIMITIVES.values()
+    for name, arguments in re.findall(r"@([\w.]+)\((.*)\)", primitive.llvm)
+)
+
+
+class NativeFunction:
+    """`address` can be called for as long as this object lives."""
+
+    def __init__(self, code: str, optimised: bool) -> None:
+        machine = _host().create_target_machine(
+            cpu=llvm.get_host_cpu_name(),
+            features=llvm.get_host_cpu_features().flatten(),
+            opt=int(optimised),
+            jit=True,
+        )
+        self._context = llvm.create_context()
+        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(code, self._context), machine)
+        self._engine.finalize_object()
+        self.address: int = self._engine.get_function_address("formula")
+
+
+@cache
+def _host() -> Any:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    return llvm.Target.from_triple(llvm.get_process_triple())
+
+
+_compiled = lru_cache(maxsize=64)(NativeFunction)
+
+
+def compile_function(value: Node, undefined: Node, out: Sequence[Node] = ()) -> NativeFunction:
+    nodes = ordered([value, undefined, *out])
+    names: dict[Node, str] = {}
+    lines = []
+    for node in nodes:
+        if node.op == "constant":
+            names[node] = "0x" + struct.pack(">d", node.value).hex()
+            continue
+        name = names[node] = f"%v{len(names)}"
+        if node.op in SOURCES:
+            lines.append(f"{name}.at = getelementptr double, ptr %{node.op}, i64 {node.value}")
+            lines.append(f"{name} = load double, ptr {name}.at")
+        else:
+            lines.append(PRIMITIVES[node.op].llvm.format(*map(names.get, node.args), r=name))
+    for i, node in enumerate(out):
+        lines.append(f"%out{i} = getelementptr double, ptr %out, i64 {i}")
+        lines.append(f"store double {names[node]}, ptr %out{i}")
+    arguments = ", ".join(f"ptr %{name}" for name in (*SOURCES, "out"))
+    body = "\n".join(lines)
+    code = f"""{_DECLARATIONS}
+define double @formula({arguments}) nounwind {{
+{body}
+%outside = fcmp une double {names[undefined]}, 0.0
+br i1 %outside, label %undefined, label %defined
+undefined:
+ret double 0x7FF8000000000000
+defined:
+%lost = fcmp uno double {names[value]}, 0.0
+%value = select i1 %lost, double 0x7FF0000000000000, double {names[value]}
+ret double %value
+}}"""
+    return _compiled(code, len(nodes) <= _OPTIMISED_OPERATIONS)

@@ -1,0 +1,69 @@
+"""Splits a formula into numbers, names and signs, whichever way they were typed or pasted."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from optviz.errors import InputError
+
+_RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹"
+_LOWER = str.maketrans(_RAISED + "⁻−", "0123456789--")
+_SPELLINGS = {
+    "**": "^", "−": "-", "–": "-", "×": "*", "·": "*", "⋅": "*", "∗": "*", "÷": "/",
+    "≤": "<=", "≥": ">=", "≠": "!=", "∣": "|", "∥": "‖",
+}  # fmt: skip
+# π stands alone, so that 2πx is a product.
+_NAME = rf"π(?![\d_])|[^\W\d{_RAISED}](?:[^\W{_RAISED}π]|[\u0300-\u036f])*"
+_TOKEN = re.compile(
+    r"(?P<space>[\s\u200b\u2061\u2062]+)"
+    r"|(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+−]?[0-9]+)?)"
+    rf"|(?P<raised>⁻?[{_RAISED}]+)"
+    rf"|(?P<name>{_NAME})"
+    r"|(?P<sign>\*\*|[<>=!]=|[-+*/^()\[\],|<>‖√−–×·⋅∗÷≤≥≠∣∥])"
+)
+_HINTS = {
+    "=": "type only the right-hand side, or == to compare",
+    "{": "group with ( )",
+    "\\": "write functions plainly, as in sqrt(x)",
+    ".": "write functions plainly, as in exp(x)",
+}
+
+
+class Token(NamedTuple):
+    kind: Literal["number", "raised", "name", "sign", "end"]
+    text: str
+    start: int
+    end: int
+
+
+def canonical(name: str) -> str:
+    """One spelling for names that look alike, such as the micro sign and Greek mu."""
+    return unicodedata.normalize("NFKC", name)
+
+
+def is_name(text: str) -> bool:
+    return re.fullmatch(_NAME, text) is not None
+
+
+def tokens(text: str) -> Iterator[Token]:
+    position = 0
+    while position < len(text):
+        match = _TOKEN.match(text, position)
+        if match is None:
+            character = text[position]
+            hint = f"; {_HINTS[character]}" if character in _HINTS else ""
+            raise InputError(
+                f"{character!r} has no meaning in a formula{hint}", span=(position, position + 1)
+            )
+        word, position = match.group(), match.end()
+        match match.lastgroup:
+            case "number":
+                yield Token("number", word.translate(_LOWER), *match.span())
+            case "raised":
+                yield Token("raised", word.translate(_LOWER), *match.span())
+            case "name":
+                yield Token("name", canonical(word), *match.span())
+            case "sign":
+                yield Token("sign", _SPELLINGS.get(word, word), *match.span())
+    yield Token("end", "", position, position)

@@ -1,0 +1,1 @@
+"""What is minimised, behind one interface, and where its optimum is."""

@@ -1,0 +1,150 @@
+"""The interface that solvers and pictures use, whatever a problem was made from."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from optviz.arrays import Floats
+from optviz.engine.layout import Oracle
+from optviz.engine.pointers import Vector
+from optviz.engine.survey import sample, survey
+from optviz.formula.native import NativeFunction
+from optviz.problems.laws import stratified_sample
+
+
+class Function(Protocol):
+    """Native code for a function and its derivatives. Each is compiled when first asked for."""
+
+    @property
+    def value(self) -> NativeFunction: ...
+    @property
+    def gradient(self) -> NativeFunction: ...
+    @property
+    def hessian_product(self) -> NativeFunction: ...
+    @property
+    def operations(self) -> int: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Everything here is about the function minimised; `sign` turns values into the user's.
+
+    For a drift, the "gradient" is minus the drift, and the value is the norm of its mean.
+    """
+
+    identity: Hashable  # equal for problems that are the same but for their start
+    variables: tuple[str, ...]
+    start: Floats
+    sample: Function  # F(x, ξ)
+    mean: Function  # f is its mean over `rows`
+    parameters: Floats
+    laws: Floats  # (draws, 3)
+    rows: Floats  # (rows, draws)
+    noise: float
+    gradient_noise: Floats
+    scale: Floats
+    start_spread: float
+    sign: float
+    is_drift: bool
+    is_smooth: bool
+    is_piecewise: bool
+    is_quadratic: bool
+    sample_jumps: bool
+    given_optimum: Floats | None
+
+    @property
+    def dimension(self) -> int:
+        return len(self.variables)
+
+    @property
+    def is_estimated(self) -> bool:
+        return len(self.rows) > 1
+
+    @property
+    def cost(self) -> int:
+        """Roughly the operations that one exact value takes."""
+        return len(self.rows) * (self.mean.operations + 10)
+
+    @property
+    def size(self) -> float:
+        """A length natural to the start, in units of x/scale."""
+        return float(np.abs(self.start / self.scale).max()) or 1.0
+
+    def oracle(self, derivatives: int = 0, sampled_gradients: bool = False) -> Oracle:
+        """What the engine reads. Only the derivatives asked for are compiled."""
+        return self._oracle._replace(
+            sample_gradient=self.sample.gradient.address if sampled_gradients else 0,
+            gradient=self.mean.gradient.address if derivatives >= 1 else 0,
+            hessian_product=self.mean.hessian_product.address if derivatives >= 2 else 0,
+        )
+
+    @cached_property
+    def _oracle(self) -> Oracle:
+        return Oracle(
+            dimension=self.dimension,
+            sample_value=self.sample.value.address,
+            sample_gradient=0,
+            value=self.mean.value.address,
+            gradient=0,
+            hessian_product=0,
+            parameters=Vector(self.parameters),
+            rows=Vector(self.rows),
+            row_count=len(self.rows),
+            laws=Vector(self.laws),
+            draw_count=len(self.laws),
+            noise=self.noise,
+            gradient_noise=Vector(self.gradient_noise),
+            scale=Vector(self.scale),
+            smooth=self.is_smooth,
+        )
+
+    def coarsened(self, rows: int) -> "Problem":
+        """The same problem with its mean estimated on at most `rows` points."""
+        count = 1 << max(rows.bit_length() - 1, 1)
+        if count >= len(self.rows):
+            return self
+        return replace(self, rows=stratified_sample(self.laws, count))
+
+    def values(self, points: Floats) -> Floats:
+        """f at points of shape (..., dimension). NaN is outside the domain."""
+        if self.is_drift:
+            return np.asarray(np.hypot.reduce(np.abs(self.gradients(points)), axis=-1))
+        return self._survey(self.mean.value, points, points, writes=False)[0]
+
+    def value(self, point: Floats) -> float:
+        return float(self.values(point))
+
+    def gradients(self, points: Floats) -> Floats:
+        return self._survey(self.mean.gradient, points, points, writes=True)[1]
+
+    def hessian(self, point: Floats) -> Floats:
+        """∇²f in units of x/scale."""
+        points = np.tile(point, (self.dimension, 1))
+        products = self._survey(self.mean.hessian_product, points, np.diag(self.scale), True)[1]
+        return products * self.scale
+
+    def _survey(
+        self, function: NativeFunction, points: Floats, directions: Floats, writes: bool
+    ) -> tuple[Floats, Floats]:
+        values = np.empty(points.shape[:-1])
+        out = np.empty((values.size * writes + 1, self.dimension))
+        at = Vector(points)
+        along = at if directions is points else Vector(directions)
+        flat = Vector(values.reshape(-1))
+        survey(self._oracle, function.address, at, values.size, along, flat, Vector(out))
+        if not writes:
+            return values, out
+        written = out[:-1].reshape(points.shape)
+        written[np.isnan(values)] = np.nan
+        return values, written
+
+    def read(self, points: Floats, rng: np.random.Generator, sharing: int, slopes: bool) -> Floats:
+        """Noisy values, or gradients in units of x/scale, as a method would read them."""
+        values, out = np.empty(len(points)), np.empty(points.shape if slopes else 0)
+        oracle, drawn = self.oracle(sampled_gradients=slopes), Vector(np.empty(len(self.laws)))
+        at = Vector(points)
+        sample(oracle, rng, at, len(points), sharing, drawn, Vector(values), Vector(out), slopes)
+        return np.where(np.isfinite(values)[:, None], out, np.nan) if slopes else values

@@ -1,0 +1,54 @@
+"""A solution in words, for the terminal."""
+
+from optviz.errors import spell_key
+from optviz.experiment.run import Run
+from optviz.solving.methods import applicable_keys
+from optviz.solving.results import Solution
+from optviz.arrays import Floats
+
+_SHOWN_COORDINATES = 4
+_ALWAYS_APPLY = {"method", "label", "hidden", "colour"}
+
+
+def point(x: Floats) -> str:
+    shown = [f"{value:.6g}" for value in x[:_SHOWN_COORDINATES]]
+    return f"({', '.join(shown + ['…'] * (len(x) > _SHOWN_COORDINATES))})"
+
+
+def table(solution: Solution) -> str:
+    optimum = solution.optimum
+    if optimum is None:
+        heading = f"No optimum: {solution.why_no_optimum}."
+    else:
+        source = "estimated" if optimum.is_estimate else optimum.source
+        heading = f"Optimum ({source}): f = {optimum.f:.10g} at {point(optimum.x)}"
+    rows = [["run", "status", "updates", "readings", "f", "error", "x"]]
+    notes = []
+    for run in solution.runs:
+        error = f"{abs(run.fun - optimum.f):.3g}" if optimum else ""
+        counts = [f"{count:,}" for count in (run.nit, run.nfev + run.njev + run.nhev)]
+        rows.append([run.label, run.status, *counts, f"{run.fun:.6g}", error, point(run.x)])
+        sentences = [run.message] * (run.status not in ("converged", "budget") or run.thinned > 1)
+        if run.chosen:
+            sentences.append(f"auto chose {', '.join(map(' = '.join, run.chosen.items()))}.")
+        if ensemble := run.ensemble:
+            mse = "" if ensemble.mse is None else f"; mean squared distance {ensemble.mse:.3g}"
+            sentences.append(f"{ensemble.failed:,} of {ensemble.replicates:,} replicates failed{mse}.")
+        notes += [f"{run.label}: {' '.join(sentences)}"] * bool(sentences)
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    parts = [heading, "\n".join(lines) * bool(solution.runs), "\n".join(notes)]
+    text = "\n\n".join(filter(None, parts))
+    return "".join(c if c.isprintable() or c == "\n" else " " for c in text)  # no terminal codes
+
+
+def remarks(solution: Solution) -> list[str]:
+    """Warnings about input that is valid but may not do what was meant."""
+    found = []
+    for index, run in enumerate(solution.experiment.run):
+        unused = run.model_fields_set - {*applicable_keys(run, solution.problem), *_ALWAYS_APPLY}
+        for key in sorted(key for key in unused if getattr(run, key) != Run.model_fields[key].default):
+            found.append(f"{spell_key(('run', index, key))} has no effect on this run")
+    if solution.optimum and solution.optimum.doubt:
+        found.append(solution.optimum.doubt)
+    return found

@@ -1,0 +1,1 @@
+"""Runs an experiment: methods, gains, traces and statuses."""

@@ -1,0 +1,75 @@
+"""The arrays that the loop writes iterates into."""
+
+import numpy as np
+
+from optviz.arrays import Floats, Ints
+from optviz.engine.loop import Log
+from optviz.engine.pointers import Vector
+from optviz.solving.trace import checkpoints
+
+MAX_NUMBERS = 20_000_000  # coordinates kept for replicate 0, and again for all the others
+_CHECKPOINTS = 100
+_NEVER = np.array([-1])
+
+
+class Journal:
+    """Replicate 0: every iterate, or every second, fourth… once they no longer fit.
+
+    Rows are only ever appended, so a reader on another thread may hold the earlier ones.
+    """
+
+    def __init__(self, start: Floats, horizon: int, readings: int) -> None:
+        self.capacity = min(horizon, max(MAX_NUMBERS // len(start), 16)) + 2
+        self.stride, self.count = 1, 1
+        self._allocate(len(start))
+        self.t[0], self.points[0], self.notes[0] = 0, start, (readings, np.nan)
+
+    def _allocate(self, dimension: int) -> None:
+        self.t: Ints = np.empty(self.capacity, dtype=np.int64)
+        self.points: Floats = np.empty((self.capacity, dimension))
+        self.notes: Floats = np.empty((self.capacity, 2))
+
+    @property
+    def room(self) -> int:
+        """The updates that one leg may take. A last row is always kept free."""
+        return (self.capacity - 1 - self.count) * self.stride
+
+    def thin(self) -> None:
+        kept = [array[: self.count : 2] for array in (self.t, self.points, self.notes)]
+        self._allocate(self.points.shape[1])
+        self.stride, self.count = 2 * self.stride, len(kept[0])
+        for array, rows in zip((self.t, self.points, self.notes), kept, strict=True):
+            array[: self.count] = rows
+
+    def log(self, last: int) -> Log:
+        marks = np.arange(self.count * self.stride, last + self.stride + 1, self.stride)
+        ready = marks[: self.capacity - self.count]
+        self.t[self.count : self.count + len(ready)] = ready
+        return Log(marks, Vector(self.points), Vector(self.notes), self.capacity, self.count, 0)
+
+    def reached(self, t: int) -> None:
+        self.count = t // self.stride + 1
+
+    def close(self, t: int, point: Floats, readings: int, step: float) -> None:
+        """End on the last point, with all the readings that the run took."""
+        if self.t[self.count - 1] != t:
+            self.t[self.count], self.points[self.count], self.notes[self.count, 1] = t, point, step
+            self.count += 1
+        self.notes[self.count - 1, 0] = readings
+
+
+class Checkpoints:
+    """Every replicate but the first, at a few times."""
+
+    def __init__(self, starts: Floats, horizon: int, readings: int) -> None:
+        others, dimension = len(starts) - 1, starts.shape[1]
+        fit = MAX_NUMBERS // max(others * (dimension + 2), 1)
+        self.t = checkpoints(horizon, min(_CHECKPOINTS, fit))
+        self.points: Floats = np.empty((others, len(self.t), dimension))
+        self.notes: Floats = np.empty((others, len(self.t), 2))
+        self.points[:, 0], self.notes[:, 0] = starts[1:], (readings, np.nan)
+
+    def log(self, first: int) -> Log:
+        row = int(self.t.searchsorted(first, side="right"))
+        marks = np.concatenate([self.t[row:], _NEVER])
+        return Log(marks, Vector(self.points), Vector(self.notes), len(self.t), row, 1)

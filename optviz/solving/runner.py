@@ -1,0 +1,157 @@
+"""Takes one run forward, a slice of time at a go."""
+
+import time
+from dataclasses import replace
+
+import numpy as np
+
+from optviz.engine.ensemble import Ensemble, Stream, seeds
+from optviz.engine.layout import Estimator, Recipe, Search, Stop
+from optviz.engine.loop import Leg
+from optviz.engine.pointers import Vector
+from optviz.problems.optimum import Optimum, including
+from optviz.problems.problem import Problem
+from optviz.solving import status
+from optviz.solving.gains import calibrate
+from optviz.solving.logbook import Checkpoints, Journal
+from optviz.solving.plan import Plan
+from optviz.solving.results import EnsembleResult, RunResult
+from optviz.solving.trace import Trace
+
+_LONGEST_LEG = 1 << 16  # updates; its gains then stay in the processor's cache
+_OPERATIONS_PER_SECOND = 5e8  # a cautious guess, for the first leg only
+
+
+class Runner:
+    def __init__(self, problem: Problem, plan: Plan) -> None:
+        self.problem, self.plan = problem, plan
+        self.verdict = status.RUNNING
+        self._gains = gains = calibrate(problem, plan)
+        recipe, method = gains.recipe, plan.method
+        starts = np.tile(problem.start, (plan.replicates, 1))
+        if problem.start_spread:
+            rng = np.random.default_rng(seeds(plan.seed, Stream.STARTS))
+            starts[1:] += problem.start_spread * rng.standard_normal(starts[1:].shape)
+        oracle = problem.oracle(_derivatives(recipe), recipe.estimator == Estimator.SAMPLED_GRADIENT)
+        self._ensemble = Ensemble(oracle, recipe, starts, plan.seed)
+        self._states = self._ensemble.states
+        self._states["nfev" if method.reads_values else "njev"] = gains.readings
+        if problem.start_spread:
+            outside = ~np.isfinite(problem.coarsened(64).values(starts))
+            self._states["stop"][1:][outside[1:]] = Stop.LEFT_DOMAIN
+        self._horizon = min(plan.horizon, (recipe.evaluations - gains.readings) // recipe.cost)
+        self._journal = Journal(problem.start, self._horizon, gains.readings)
+        self._checkpoints = Checkpoints(starts, self._horizon, gains.readings)
+        self._failures = np.zeros(plan.replicates, dtype=bool)
+        self._t = 0
+        per_update = (problem.cost * 20 if method.is_exact else problem.sample.operations + 20) * recipe.cost
+        if recipe.estimator == Estimator.NEWTON:
+            per_update += problem.dimension * (4 * problem.cost + problem.dimension**2)
+        self._pace = _OPERATIONS_PER_SECOND / (per_update * plan.replicates)  # updates a second
+        self._result: tuple[Optimum | None, RunResult] | None = None
+
+    @property
+    def is_running(self) -> bool:
+        return self.verdict is status.RUNNING
+
+    @property
+    def progress(self) -> float:
+        return self._t / (self._horizon + 1) if self.is_running else 1.0
+
+    def advance(self, seconds: float) -> None:
+        journal, began = self._journal, time.perf_counter()
+        first_runs = self._states["stop"][0] == Stop.RUNNING
+        if first_runs and journal.room <= 0 and self._t < self._horizon:
+            journal.thin()
+        length = int(np.clip(self._pace * seconds, 1, _LONGEST_LEG))
+        last = min(self._t + (min(length, journal.room) if first_runs else length), self._horizon)
+        leg = self._leg(last)
+        if first_runs:
+            self._ensemble.advance(leg, journal.log(last), 0, 1)
+            journal.reached(int(self._states["t"][0]))
+        if self.plan.replicates > 1:
+            self._ensemble.advance(leg, self._checkpoints.log(self._t), 1, self.plan.replicates)
+        self._pace = min((leg.last - leg.first) / (time.perf_counter() - began), 8 * length / seconds)
+        self._t, self._result = last, None
+        if not self._ensemble.is_running:
+            self._finish()
+
+    def _leg(self, last: int) -> Leg:
+        t = np.arange(self._t + 1, last + 1)
+        # One visit past the last update lets the loop look at the last point, and stop.
+        spare = int(last == self._horizon)
+        steps, widths = np.ones((2, len(t) + spare))
+        steps[: len(t)], widths[: len(t)] = self._gains.step.at(t), self._gains.perturbation.at(t)
+        return Leg(self._t, last + spare, Vector(steps), Vector(widths))
+
+    def cancel(self) -> None:
+        if self.is_running:
+            self._finish()
+
+    def _finish(self) -> None:
+        ensemble, state = self._ensemble, self._states[0]
+        readings = state["nfev"] + state["njev"] + state["nhev"]
+        self._journal.close(state["t"], ensemble.points[0], readings, state["step"])
+        if self.plan.replicates > 1:
+            ends = (ensemble.starts, ensemble.points, self._states)
+            self._failures = status.failed(self.problem, self.plan, *ends)
+        if ensemble.is_running:
+            self.verdict = status.CANCELLED
+        else:
+            self.verdict = status.judge(self.problem, self.plan, ensemble.points[0], state)
+        self._result = None
+
+    def result(self, index: int, label: str, method: str, optimum: Optimum | None) -> RunResult:
+        """A snapshot. It is kept while nothing changes, and with it the columns it has filled."""
+        if self._result is None or self._result[0] is not optimum:
+            self._result = optimum, self._snapshot(optimum)
+        return replace(self._result[1], index=index, label=label, method=method)
+
+    def _snapshot(self, optimum: Optimum | None) -> RunResult:
+        journal, state, others = self._journal, self._states[0], self._checkpoints
+        points, notes = journal.points[: journal.count], journal.notes[: journal.count]
+        if optimum is not None and self.verdict.status == "converged":
+            optimum = including(self.problem, optimum, points[-1])
+        trace = Trace(self.problem, optimum, journal.t[: journal.count], notes[:, 0], notes[:, 1], points)
+        ensemble = None
+        if self.plan.replicates > 1:
+            reached = others.t[others.t <= self._t]
+            ensemble = EnsembleResult(
+                trace,
+                reached,
+                others.points[:, : len(reached)],
+                others.notes[:, : len(reached)],
+                self._ensemble.points.copy(),
+                self._states.copy(),
+                self._failures,
+            )
+        thinned = f" The trace is thinned to one iterate in {journal.stride}." * (journal.stride > 1)
+        return RunResult(
+            index=0,
+            label="",
+            method="",
+            status=self.verdict.status,
+            message=self.verdict.message + thinned,
+            nit=int(state["t"]),
+            nfev=int(state["nfev"]),
+            njev=int(state["njev"]),
+            nhev=int(state["nhev"]),
+            trace=trace,
+            ensemble=ensemble,
+            chosen=self._chosen(),
+            horizon=self._horizon,
+            thinned=journal.stride,
+        )
+
+    def _chosen(self) -> dict[str, str]:
+        recipe = self._gains.recipe
+        if recipe.search == Search.ADAPTIVE:
+            return {"step": "backtracking"}
+        return self._gains.chosen
+
+
+def _derivatives(recipe: Recipe) -> int:
+    """The highest exact derivative that the loop reads. The default tolerance looks at curvature."""
+    if recipe.estimator >= Estimator.SAMPLED_GRADIENT:
+        return 0
+    return 2 if recipe.estimator == Estimator.NEWTON or recipe.tolerance < 0 else 1

@@ -1,0 +1,142 @@
+"""Says how a run ended, and no more than can be shown."""
+
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from optviz.arrays import Floats
+from optviz.engine.layout import Recipe, Stop
+from optviz.problems.descent import polish
+from optviz.problems.problem import Problem
+from optviz.problems.shape import MAX_DENSE, Shape, extent, newton_step, shape_at, shape_beyond
+from optviz.solving.plan import Plan
+
+Status = Literal[
+    "running", "converged", "budget", "stalled", "no-minimiser", "saddle", "maximum", "cancelled",
+    "diverged", "unbounded", "left-domain", "singular",
+]  # fmt: skip
+FAILURES = ("diverged", "unbounded", "left-domain", "singular")
+
+
+class Verdict(NamedTuple):
+    status: Status
+    message: str
+
+
+RUNNING = Verdict("running", "Still running.")
+CANCELLED = Verdict("cancelled", "Cancelled before its budget was used.")
+_DIVERGED = Verdict("diverged", "The iterates ran away while f grew. A smaller step may help.")
+_BY_STOP = {
+    Stop.LEFT_DOMAIN: Verdict("left-domain", "The next point or probe is outside the domain of f."),
+    Stop.SINGULAR: Verdict("singular", "The Hessian is singular, so there is no Newton step."),
+    Stop.UNBOUNDED: Verdict("unbounded", "f improves without limit."),
+    Stop.DIVERGED: _DIVERGED,
+}
+_BY_SHAPE = {
+    Shape.MINIMUM: Verdict("converged", "Reached a local minimum."),
+    Shape.SADDLE: Verdict("saddle", "The gradient vanishes, but at a saddle or an inflection."),
+    Shape.MAXIMUM: Verdict("maximum", "The gradient vanishes, but at a maximum."),
+    Shape.PLATEAU: Verdict("stalled", "f is flat here, though it is better farther away."),
+    Shape.LEVELS_OFF: Verdict("no-minimiser", "f levels off while x runs away."),
+    Shape.UNBOUNDED: _BY_STOP[Stop.UNBOUNDED],
+    Shape.OTHER: Verdict("stalled", "The slope is within the tolerance, but no minimum is near."),
+}
+_WHEN_MAXIMISING = {
+    "converged": "Reached a local maximum.",
+    "maximum": "The gradient vanishes, but at a minimum of f, which is a maximum of −f.",
+    "diverged": "The iterates ran away while f fell. A smaller step may help.",
+}
+
+
+def ran_away(problem: Problem, plan: Plan, starts: Floats, ends: Floats, states: Any) -> Floats:
+    """Which replicates ended vastly farther off than their start or first move would suggest."""
+    natural = np.maximum(np.maximum(extent(problem, starts), states["first_move"]), 1e-3)
+    factor = 1e3 if plan.method.is_exact else 1e6
+    return np.asarray(np.abs((ends - starts) / problem.scale).max(-1) > factor * natural)
+
+
+def failed(problem: Problem, plan: Plan, starts: Floats, ends: Floats, states: Any) -> Floats:
+    """Which replicates failed, by the same rules as `judge`."""
+    failures = states["stop"] > Stop.DIVERGED
+    suspects = ran_away(problem, plan, starts, ends, states) & (states["stop"] != Stop.STATIONARY)
+    for r in np.flatnonzero((suspects | (states["stop"] == Stop.DIVERGED)) & ~failures):
+        verdict = _far_off(problem, starts[r], ends[r], states["stop"][r] == Stop.DIVERGED)
+        failures[r] = verdict is not None and verdict.status in FAILURES
+    return np.asarray(failures)
+
+
+@np.errstate(all="ignore")
+def judge(problem: Problem, plan: Plan, x: Floats, state: Any) -> Verdict:
+    verdict = _judge(problem, plan, x, state)
+    if problem.is_drift and verdict is _DIVERGED:
+        return verdict._replace(message="The iterates ran away. Check the drift's sign and the step.")
+    if problem.sign < 0:
+        return verdict._replace(message=_WHEN_MAXIMISING.get(verdict.status, verdict.message))
+    return verdict
+
+
+def _judge(problem: Problem, plan: Plan, x: Floats, state: Any) -> Verdict:
+    stop, recipe = Stop(state["stop"]), plan.recipe
+    if stop > Stop.DIVERGED:
+        return _BY_STOP[stop]
+    if stop == Stop.STATIONARY:
+        exact = recipe.tolerance < 0 and recipe.average_from < 0
+        return _BY_SHAPE[shape_at(problem, x, problem.start) if exact else _shape_near(problem, x)]
+    overflowed = stop == Stop.DIVERGED
+    if overflowed or ran_away(problem, plan, problem.start, x, state):
+        verdict = _far_off(problem, problem.start, x, overflowed)
+        if verdict is not None:
+            return verdict
+    if plan.method.is_exact and recipe.tolerance != 0 and _has_faded(problem, x):
+        return _BY_SHAPE[Shape.LEVELS_OFF]
+    return _stalled(problem, recipe, x) if stop == Stop.STALLED else _budget(problem, plan, x, state)
+
+
+def _far_off(problem: Problem, start: Floats, x: Floats, overflowed: bool) -> Verdict | None:
+    if problem.is_drift:
+        return _DIVERGED if overflowed or not problem.value(x) < problem.value(start) else None
+    if not problem.value(x) < problem.value(start):
+        return _DIVERGED
+    shape = shape_beyond(problem, start, x)
+    if shape is Shape.OTHER:
+        return _DIVERGED if overflowed else None
+    return _BY_SHAPE[shape]
+
+
+def _has_faded(problem: Problem, x: Floats) -> bool:
+    """Whether the slope has all but vanished with no minimum ahead."""
+    now, then = np.abs(problem.gradients(np.array([x, problem.start]))).max(1)
+    return bool(now < 1e-9 * then) and _shape_near(problem, x) is Shape.LEVELS_OFF
+
+
+def _shape_near(problem: Problem, x: Floats) -> Shape:
+    """A loose tolerance stops short of a stationary point, so go on to it and judge that."""
+    if not problem.is_smooth or problem.dimension > MAX_DENSE:
+        return shape_at(problem, x, problem.start)
+    near = 40 * np.abs(newton_step(problem, x)[0]).max() + 1e-5 * extent(problem, x)
+    for pure in (True, False):
+        (end,), (stop,) = polish(problem, x[None], 100 if pure else 2000, pure)
+        if stop in (Stop.STATIONARY, Stop.STALLED):
+            shape = shape_at(problem, end, problem.start)
+            if np.abs((end - x) / problem.scale).max() <= near or shape is Shape.LEVELS_OFF:
+                return shape
+    runs_off = stop != Stop.STATIONARY and shape_beyond(problem, x, end) is Shape.LEVELS_OFF
+    return Shape.LEVELS_OFF if runs_off else Shape.OTHER
+
+
+def _stalled(problem: Problem, recipe: Recipe, x: Floats) -> Verdict:
+    slopes = problem.gradients(x)
+    downhill = x - 1e-9 * extent(problem, x) * problem.scale * np.sign(slopes)
+    if not np.isfinite(slopes).all() or np.isnan(problem.value(downhill)):
+        return Verdict("stalled", "No step helps: the iterate is at the edge of the domain.")
+    if not problem.is_smooth:
+        return Verdict("stalled", "No step along its direction helps, as happens at a kink.")
+    return Verdict("stalled", "No step changes x or improves f by more than rounding error.")
+
+
+def _budget(problem: Problem, plan: Plan, x: Floats, state: Any) -> Verdict:
+    by_updates = state["t"] >= plan.recipe.iterations
+    amount = plan.recipe.iterations if by_updates else plan.recipe.evaluations
+    used = f"Used its budget of {amount:,} {'update' if by_updates else 'reading'}{'s' * (amount != 1)}"
+    worse = plan.method.is_exact and problem.value(x) > problem.value(problem.start)
+    return Verdict("budget", f"{used}, and ended worse than it began." if worse else f"{used}.")
