@@ -70,8 +70,20 @@ def _run_options(words: list[str]) -> argparse.Namespace:
     add("--json", action="store_true", help="print the results as JSON")
     add("--trace", type=Path, metavar="OUT", help="write the traces: .csv or .npz")
     add("--all-replicates", action="store_true", help="put every replicate in the trace")
-    add("--plot", type=Path, action="append", default=[], metavar="OUT", help="write a figure: .png, .svg or .pdf")
-    add("--view", action="append", metavar="NAME", help="landscape or convergence; repeat for several side by side (default: both)")
+    add(
+        "--plot",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="OUT",
+        help="write a figure: .png, .svg or .pdf",
+    )
+    add(
+        "--view",
+        action="append",
+        metavar="NAME",
+        help="landscape or convergence; repeat for several side by side (default: both)",
+    )
     add("--size", type=_size, metavar="WxH", help="the figure's size in inches, such as 7x3.2")
     add("--dpi", type=float, default=300, help="a PNG's dots per inch (default: 300)")
     return parser.parse_args(words)
@@ -93,7 +105,9 @@ def _run(words: list[str]) -> None:
     from optviz.report import remarks, table
 
     experiment = _experiment(options)
-    views = [name for given in options.view or ["landscape,convergence"] for name in given.split(",")]
+    views = [
+        name for given in options.view or ["landscape,convergence"] for name in given.split(",")
+    ]
     if options.trace:
         format_of(options.trace, traces.FORMATS)
     if options.plot:
@@ -139,5 +153,7 @@ def _progress() -> Iterator[Callable[[float], None] | None]:
     from optviz.engine.loop import advance
 
     with Progress(console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("Solving" if advance.is_ready else "Compiling the engine (once)", total=None)
+        task = bar.add_task(
+            "Solving" if advance.is_ready else "Compiling the engine (once)", total=None
+        )
         yield lambda share: bar.update(task, description="Solving", total=1, completed=share)

@@ -33,7 +33,9 @@ def table(solution: Solution) -> str:
             sentences.append(f"auto chose {', '.join(map(' = '.join, run.chosen.items()))}.")
         if ensemble := run.ensemble:
             mse = "" if ensemble.mse is None else f"; mean squared distance {ensemble.mse:.3g}"
-            sentences.append(f"{ensemble.failed:,} of {ensemble.replicates:,} replicates failed{mse}.")
+            sentences.append(
+                f"{ensemble.failed:,} of {ensemble.replicates:,} replicates failed{mse}."
+            )
         notes += [f"{run.label}: {' '.join(sentences)}"] * bool(sentences)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
@@ -47,7 +49,9 @@ def remarks(solution: Solution) -> list[str]:
     found = []
     for index, run in enumerate(solution.experiment.run):
         unused = run.model_fields_set - {*applicable_keys(run, solution.problem), *_ALWAYS_APPLY}
-        for key in sorted(key for key in unused if getattr(run, key) != Run.model_fields[key].default):
+        for key in sorted(
+            key for key in unused if getattr(run, key) != Run.model_fields[key].default
+        ):
             found.append(f"{spell_key(('run', index, key))} has no effect on this run")
     if solution.optimum and solution.optimum.doubt:
         found.append(solution.optimum.doubt)

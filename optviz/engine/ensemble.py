@@ -108,5 +108,7 @@ class Ensemble:
         ends = np.cumsum([_CACHE_LINE, *sizes.values()])
         work = Work(*map(Vector, np.split(np.zeros(ends[-1] + _CACHE_LINE), ends)[1:-1]))
         bits = np.random.SFC64(0)
-        stream = np.ctypeslib.as_array((ctypes.c_uint64 * 4).from_address(bits.ctypes.state_address))
+        stream = np.ctypeslib.as_array(
+            (ctypes.c_uint64 * 4).from_address(bits.ctypes.state_address)
+        )
         return Thread(work, lapack() if newton else Lapack(), np.random.Generator(bits), stream)

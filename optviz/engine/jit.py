@@ -59,7 +59,9 @@ class Kernel(Generic[P, R]):
 
     def __init__(self, function: Callable[P, R]) -> None:
         hints = get_type_hints(function, include_extras=True)
-        self._signature = tuple(_type(hints[name]) for name in inspect.signature(function).parameters)
+        self._signature = tuple(
+            _type(hints[name]) for name in inspect.signature(function).parameters
+        )
         # numba's cache overlooks edits to other files, so the name carries a hash of them all.
         self._name = f"{function.__name__}_{_fingerprint(Path(inspect.getfile(function)).parent)}"
         function.__qualname__ = self._name

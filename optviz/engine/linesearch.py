@@ -84,15 +84,24 @@ def _judge(walk: Walk, step: float) -> tuple[Stop, bool]:
 
 
 @routine
+def _shortest_step(walk: Walk) -> float:
+    """Beside a kink at 0, ever shorter steps would help for another three hundred digits."""
+    if walk.oracle.smooth:
+        return 1 / FAR**3
+    return 1e-3 * ROUNDING * reach(walk) / length(walk.work.direction, walk.oracle.dimension)
+
+
+@routine
 def _backtrack(walk: Walk, step: float) -> Stop:
-    while step > 0:
+    shortest = _shortest_step(walk)
+    while step > shortest:
         stop, enough = _judge(walk, step)
         if stop != Stop.RUNNING:
             return stop
         if enough:
             walk.state.step = step
             return Stop.RUNNING
-        step = step * walk.recipe.shrink if step > 1 / FAR**3 else 0.0
+        step *= walk.recipe.shrink
     return Stop.STALLED
 
 
@@ -102,10 +111,11 @@ def _find_wolfe_point(walk: Walk) -> Stop:
     start = dot(walk.work.gradient, walk.work.direction, walk.oracle.dimension)
     longest = capped(walk, math.inf)
     low, high, step = 0.0, math.inf, min(1.0, longest)
+    shortest = _shortest_step(walk)
     for _ in range(_MOST_TRIALS):
         stop, enough = _judge(walk, step)
         if stop != Stop.RUNNING:
-            return stop
+            return _accept(walk, low) if low > 0 else stop
         if not enough:
             high = step
         else:
@@ -115,9 +125,11 @@ def _find_wolfe_point(walk: Walk) -> Stop:
             if not _slope_at_trial(walk) < _WOLFE * start:
                 walk.state.njev -= 1  # the next update is charged for this same gradient
                 break
-        if low > 0.999 * high:
+        if low > 0.999 * high or high < shortest:
             break
-        step = min(2 * step, longest) if high == math.inf else low + walk.recipe.shrink * (high - low)
+        step = (
+            min(2 * step, longest) if high == math.inf else low + walk.recipe.shrink * (high - low)
+        )
     return _accept(walk, low)
 
 
@@ -146,11 +158,11 @@ def _minimise_along(walk: Walk, step: float) -> Stop:
         state.njev += 1
         value = exact_gradient(walk, work.trial, work.slope)
         slope = dot(work.slope, work.direction, dimension)
-        if value == -math.inf:
-            return Stop.UNBOUNDED
         no_higher = value <= low_value + 8 * ROUNDING * abs(low_value)
-        if no_higher and not in_reach:
-            return Stop.DIVERGED
+        if value == -math.inf or (no_higher and not in_reach):
+            if low > 0:  # go as far as is known; the next search ends the run
+                break
+            return Stop.UNBOUNDED if in_reach else Stop.DIVERGED
         if no_higher and (abs(slope) <= -1e-13 * start or (slope < 0 and step == longest)):
             return _accept(walk, step)
         # The Illinois rule: an end that stays twice has its slope halved.
@@ -166,7 +178,9 @@ def _minimise_along(walk: Walk, step: float) -> Stop:
             step *= 2
         else:
             share = low_slope / (low_slope - high_slope)
-            step = low + (share if 1e-3 < share < 1 - 1e-3 or abs(slope) < -1e-3 * start else 0.5) * (high - low)
+            step = low + (
+                share if 1e-3 < share < 1 - 1e-3 or abs(slope) < -1e-3 * start else 0.5
+            ) * (high - low)
             step = step if low < step < high else (low + high) / 2
     if not walk.oracle.smooth and not low_value < state.value:
         return Stop.STALLED

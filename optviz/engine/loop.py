@@ -29,7 +29,9 @@ from optviz.engine.pointers import Vector, shifted
 from optviz.engine.readings import can_afford, exact_gradient
 from optviz.engine.stopping import has_arrived
 from optviz.engine.updates import steer, steer_downhill
-from optviz.engine.vectors import copy, length
+from optviz.engine.vectors import clear, copy, length
+
+_VANISHED = 1e-300  # a smaller gradient has lost its digits to underflow
 
 
 class Replicates(NamedTuple):
@@ -171,11 +173,12 @@ def _examine(walk: Walk) -> Stop:
     steepness = length(walk.work.gradient, walk.oracle.dimension)
     if steepness == math.inf:
         return Stop.STALLED if abs(walk.state.value) < 1e200 else Stop.DIVERGED
-    if steepness == 0 and walk.recipe.tolerance != 0:
-        return Stop.STATIONARY
+    if steepness < _VANISHED:
+        clear(walk.work.gradient, walk.oracle.dimension)
+        clear(walk.work.direction, walk.oracle.dimension)
+        return Stop.STATIONARY if walk.recipe.tolerance != 0 else Stop.RUNNING
     if walk.recipe.estimator == Estimator.NEWTON:
-        stop = newton_direction(walk)
-        return stop if steepness > 0 else Stop.RUNNING
+        return newton_direction(walk)
     return Stop.STATIONARY if has_arrived(walk, steepness) else Stop.RUNNING
 
 
@@ -191,4 +194,6 @@ def _commit(walk: Walk) -> None:
     weight = 1 / (state.t - average_from + 1) if averaging else 0.0
     for i in range(walk.oracle.dimension):
         walk.x[i] = new = trial[i]
-        walk.reported[i] = walk.reported[i] + (new - walk.reported[i]) * weight if averaging else new
+        walk.reported[i] = (
+            walk.reported[i] + (new - walk.reported[i]) * weight if averaging else new
+        )

@@ -56,7 +56,11 @@ def _by_eigenvalues(walk: Walk) -> tuple[float, bool, bool]:
     """
     work, pure, dimension = walk.work, walk.recipe.pure, walk.oracle.dimension
     _fill_hessian(walk)
-    eigenvalues = work.residual
+    eigenvalues, noise = work.residual, work.slope
+    for i in range(dimension):  # what a rounding error in x does to each entry of the gradient
+        noise[i] = (
+            4 * ROUNDING * abs(work.matrix[i * dimension + i] * walk.x[i] / walk.oracle.scale[i])
+        )
     decompose(walk.lapack, work.matrix, eigenvalues, work.lapack, dimension)
     largest = max(abs(eigenvalues[0]), abs(eigenvalues[dimension - 1]))
     steepness, radius = length(work.gradient, dimension), reach(walk)
@@ -67,7 +71,10 @@ def _by_eigenvalues(walk: Walk) -> tuple[float, bool, bool]:
         slope, curvature = dot(axis, work.gradient, dimension), eigenvalues[k]
         if abs(curvature) <= _FLAT * largest:
             singular = True
-            if abs(slope) <= _FLAT * steepness or abs(slope) <= ROUNDING * largest * radius < steepness * 1e3:
+            blur = _FLAT * steepness
+            for i in range(dimension):
+                blur += abs(axis[i]) * noise[i]
+            if abs(slope) <= blur:
                 continue
             # No curvature gives no length. The distance come so far is one that can grow.
             curvature = steepness / radius

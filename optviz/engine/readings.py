@@ -106,7 +106,9 @@ def noisy_gradient(
     """Write one sample of the gradient in units of x/scale, and return F."""
     value: float = call(oracle.sample_gradient, (x, drawn, oracle.parameters, x, out))
     for i in range(oracle.dimension):
-        noise = oracle.gradient_noise[i] * rng.standard_normal() if oracle.gradient_noise[i] else 0.0
+        noise = (
+            oracle.gradient_noise[i] * rng.standard_normal() if oracle.gradient_noise[i] else 0.0
+        )
         out[i] = (out[i] + noise) * oracle.scale[i]
     return value
 

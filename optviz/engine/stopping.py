@@ -97,6 +97,6 @@ def brackets_the_point(walk: Walk, step: Vector) -> bool:
     for i in range(dimension):
         work.trial[i] = walk.x[i] + _BEYOND * step[i] * walk.oracle.scale[i]
     if math.isnan(exact_gradient(walk, work.trial, work.slope)):
-        return True
+        return False
     here, beyond = dot(work.gradient, step, dimension), dot(work.slope, step, dimension)
     return not (here != 0 and 0 < beyond / here < 0.5)

@@ -81,7 +81,9 @@ def choice(words: Any, **aliases: str) -> BeforeValidator:
         word = str(value).strip().casefold().replace("–", "-").replace("_", "-").replace(" ", "-")
         if word not in known:
             hint = suggest(word, known) or "."
-            raise ValueError(f"unknown name '{value}'{hint} Choose from {', '.join(get_args(words))}")
+            raise ValueError(
+                f"unknown name '{value}'{hint} Choose from {', '.join(get_args(words))}"
+            )
         return str(known[word])
 
     return BeforeValidator(read)

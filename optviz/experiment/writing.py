@@ -41,7 +41,11 @@ def _update(
             continue
         if key == "run" and depth == 0 and old and value:
             _update_runs(table[key], old, value)
-        elif isinstance(table.get(key), dict) and isinstance(value, dict) and _keeps_order(old, value):
+        elif (
+            isinstance(table.get(key), dict)
+            and isinstance(value, dict)
+            and _keeps_order(old, value)
+        ):
             _update(table[key], old or {}, value, depth + 1)
         else:
             table[key] = _item(_short(value) if depth else _shortened(key, value), depth)
@@ -63,7 +67,11 @@ def _keeps_order(old: Any, new: dict[str, Any], deep: bool = False) -> bool:
 def _short(value: Any) -> Any:
     """A parameter with nothing but a value is written as the bare number."""
     if isinstance(value, dict) and list(value) == ["value"]:
-        return int(value["value"]) if abs(value["value"]) < 1e15 and value["value"] % 1 == 0 else value["value"]
+        return (
+            int(value["value"])
+            if abs(value["value"]) < 1e15 and value["value"] % 1 == 0
+            else value["value"]
+        )
     return value
 
 

@@ -28,7 +28,9 @@ def latex(tree: Tree) -> str:
             return f"-{latex(tree.inner)}"
         case syntax.Power():
             base = latex(tree.base)
-            return f"{_bracketed(base) if _is_raised(tree.base) else base}^{{{_bare(tree.exponent)}}}"
+            return (
+                f"{_bracketed(base) if _is_raised(tree.base) else base}^{{{_bare(tree.exponent)}}}"
+            )
         case syntax.Chain() if tree.rest[0][0] in "*/":
             return _product(tree)
         case syntax.Chain():
@@ -68,7 +70,9 @@ def _product(chain: syntax.Chain) -> str:
         if sign == "/":
             written = rf"\frac{{{alone}}}{{{_bare(factor)}}}"
         else:
-            text = _bracketed(latex(factor)) if isinstance(factor, syntax.Negation) else latex(factor)
+            text = (
+                _bracketed(latex(factor)) if isinstance(factor, syntax.Negation) else latex(factor)
+            )
             written += (r"\cdot " if text[0] in "0123456789." else r"\,") + text
         alone = written
     return written

@@ -10,6 +10,7 @@ from optviz.engine.layout import Estimator, Recipe, Search, Stop
 from optviz.problems.problem import Problem
 
 _MAX_BFGS = 300  # variables, above which its dense matrix is slower than a limited memory
+MAX_NEWTON = 500
 _MAX_SIMPLEX = 12
 _ACCURACY = 1e-12
 
@@ -57,22 +58,29 @@ def _limited_memory(problem: Problem, start: Floats, iterations: int) -> Floats:
     return np.asarray(found.x * problem.scale)
 
 
-def crawl(problem: Problem, x: Floats, width: float) -> Floats:
-    """Nelder–Mead, for jumps and the edge of the domain, where gradients mislead."""
-    if problem.dimension > _MAX_SIMPLEX:
+def crawl(problem: Problem, x: Floats, free: Floats, width: float) -> Floats:
+    """Nelder–Mead in the `free` coordinates, for jumps and edges, where gradients mislead."""
+    count = int(free.sum())
+    if not 0 < count <= _MAX_SIMPLEX:
         return x
     from scipy.optimize import minimize  # slow to import, and rarely needed
 
-    def read(point: Floats) -> float:
-        value = problem.value(point)
+    axes, z = np.diag(problem.scale)[free], np.zeros(count)
+
+    def read(offset: Floats) -> float:
+        value = problem.value(x + offset @ axes)
         return min(value, 1e300) if value > -np.inf else 1e300
 
     for _ in range(4):
-        simplex = np.vstack([x, x + width * np.diag(problem.scale)])
-        accuracy = 1e-12 * width * problem.scale.min()
-        options = {"initial_simplex": simplex, "xatol": accuracy, "fatol": np.inf, "adaptive": len(x) > 2}
-        found = minimize(read, x, method="Nelder-Mead", options=options)  # type: ignore[call-overload]
-        if not found.fun < read(x) - 1e-13 * abs(found.fun):
+        simplex = np.vstack([z, z + width * np.eye(count)])
+        options = {
+            "initial_simplex": simplex,
+            "xatol": 1e-12 * width,
+            "fatol": np.inf,
+            "adaptive": count > 2,
+        }
+        found = minimize(read, z, method="Nelder-Mead", options=options)  # type: ignore[call-overload]
+        if not found.fun < read(z) - 1e-13 * abs(found.fun):
             break
-        x, width = found.x, width / 4
-    return x
+        z, width = found.x, width / 4
+    return np.asarray(x + z @ axes)

@@ -124,7 +124,9 @@ class _Builder:
                 sizes[name] = size
         for key, limit in (("start", MAX_VARIABLES), ("random", MAX_DRAWS)):
             if sum(sizes[name] or 1 for name in getattr(spec, key)) > limit:
-                raise InputError(f"more variables than the limit of {limit:,}", key=("problem", key))
+                raise InputError(
+                    f"more variables than the limit of {limit:,}", key=("problem", key)
+                )
         return sizes
 
     def problem(self) -> Problem:
@@ -246,7 +248,12 @@ class _Builder:
         return np.array(numbers)
 
     def _check_start(
-        self, function: FormulaFunction, point: Floats, rows: Floats, of: str | None, key: str = "start"
+        self,
+        function: FormulaFunction,
+        point: Floats,
+        rows: Floats,
+        of: str | None,
+        key: str = "start",
     ) -> None:
         inputs = {"point": point, "draw": rows.T, "parameter": self.scope.parameters}
         value, undefined = evaluate([function.node, function.undefined], inputs)

@@ -7,16 +7,25 @@ import numpy as np
 
 from optviz.arrays import Floats
 from optviz.engine.layout import Stop
-from optviz.problems.descent import Ends, crawl, descend, polish
+from optviz.problems.descent import MAX_NEWTON, Ends, crawl, descend, polish
 from optviz.problems.problem import Problem
 from optviz.problems.roots import find_roots
 from optviz.problems.scatter import MOST_TIES, distinct, nearest_first, scatter
-from optviz.problems.shape import MAX_DENSE, Shape, blur, extent, shape_at, shape_beyond
+from optviz.problems.shape import (
+    MAX_DENSE,
+    Shape,
+    blocked,
+    blur,
+    extent,
+    is_pole,
+    rounded,
+    shape_at,
+    shape_beyond,
+)
 
 _OPERATIONS = 2e8  # a search's rough allowance: a few tenths of a second at most
 _COARSE_ROWS = 128
 _HOPS = 8
-_MAX_NEWTON = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +72,7 @@ def find_optimum(problem: Problem) -> Optimum | NoOptimum:
 
 def including(problem: Problem, optimum: Optimum, x: Floats) -> Optimum:
     """The optimum with one more tie, if x lies in the basin of one that the search did not meet."""
-    if optimum.source != "numerical" or not problem.is_smooth or problem.dimension > _MAX_NEWTON:
+    if optimum.source != "numerical" or not problem.is_smooth or problem.dimension > MAX_NEWTON:
         return optimum
     ends = polish(problem, x[None], iterations=100)
     both = np.vstack([optimum.x, ends.points])
@@ -188,24 +197,27 @@ def _choose(problem: Problem, ends: Ends) -> Optimum | NoOptimum:
 
 
 def _refine(problem: Problem, points: Floats) -> Ends:
-    if problem.is_smooth and problem.dimension <= _MAX_NEWTON:
-        points, stops = polish(problem, points, 2000 if problem.cost < 10_000 else 100)
+    cheap = problem.cost < 10_000
+    if problem.is_smooth and problem.dimension <= MAX_NEWTON:
+        points, stops = polish(problem, points, 2000 if cheap else 100)
+        # Where cancellation blinds a line search, the gradient can still be driven to 0.
+        finer = polish(problem, points, 5, pure=True)
+        close = np.abs((finer.points - points) / problem.scale).max(1) < 1e-6 * extent(
+            problem, points
+        )
+        better = close & (stops == Stop.STALLED) & (finer.stops == Stop.STATIONARY)
+        points[better] = finer.points[better]
     else:
-        points, stops = descend(problem, points, 2000 if problem.cost < 10_000 else 200)
+        points, stops = descend(problem, points, 2000 if cheap else 200)
     for row in np.argsort(problem.values(points), kind="stable")[:2]:
-        x = points[row]
-        if stops[row] in (Stop.DIVERGED, Stop.UNBOUNDED):
-            continue
-        if problem.sample_jumps or _is_on_edge(problem, x):
-            points[row] = crawl(problem, x, 0.1 * float(extent(problem, x)))
-            stops[row] = Stop.STALLED
+        x = _tidied(problem, points[row])
+        held = blocked(problem, x)
+        if stops[row] not in (Stop.DIVERGED, Stop.UNBOUNDED) and (
+            problem.sample_jumps or held.any()
+        ):
+            free = ~held if not held.all() else held  # a slanting edge blocks every coordinate
+            points[row] = crawl(problem, x, free, 0.1 * float(extent(problem, x)))
     return Ends(points, stops)
-
-
-def _is_on_edge(problem: Problem, x: Floats) -> bool:
-    """Whether the domain ends right beside x."""
-    downhill = -np.sign(np.nan_to_num(problem.gradients(x))) * problem.scale
-    return bool(np.isnan(problem.values(x + 1e-9 * extent(problem, x) * downhill)))
 
 
 def _ties(problem: Problem, points: Floats) -> Floats:
@@ -224,19 +236,12 @@ def _judge(problem: Problem, x: Floats, stop: Stop) -> Shape:
         return shape_beyond(problem, problem.start, x)
     if problem.sample_jumps and problem.is_estimated:  # a staircase, which probes cannot judge
         return Shape.MINIMUM
-    if np.abs(problem.gradients(x)).max() > 1e100 and not np.isfinite(problem.value(_rounded(problem, x))):
-        return Shape.UNBOUNDED  # a pole, as of log x at 0
-    return shape_at(problem, x, problem.start)
-
-
-def _rounded(problem: Problem, x: Floats, digits: int = 11) -> Floats:
-    unit = 10.0 ** np.ceil(np.log10(extent(problem, x) * problem.scale))
-    return np.array([float(f"{v:.{digits + 1}g}") for v in np.round(x / unit, digits) * unit])
+    return Shape.UNBOUNDED if is_pole(problem, x) else shape_at(problem, x, problem.start)
 
 
 def _tidied(problem: Problem, x: Floats) -> Floats:
-    """The nearby round numbers, if f is at least as good and as flat there: 0, not 3e-17."""
-    rounded = _rounded(problem, x)
-    steepness = np.abs(problem.gradients(np.array([rounded, x]))).max(1)
-    lower, level = problem.value(rounded) < problem.value(x), problem.value(rounded) == problem.value(x)
-    return rounded if lower or (level and steepness[0] <= steepness[1]) else x
+    """The nearby round numbers, if f is at least as good and as flat there."""
+    both = np.array([rounded(problem, x), x])
+    values, steepness = problem.values(both), np.abs(problem.gradients(both)).max(1)
+    better = values[0] < values[1] or (values[0] == values[1] and steepness[0] <= steepness[1])
+    return np.asarray(both[0 if better else 1])

@@ -24,7 +24,9 @@ def find_roots(problem: Problem) -> Floats:
     points = _newton(coarse, np.vstack([problem.start, others]))
     stepped = problem.is_estimated and problem.is_piecewise
     if coarse is not problem:
-        points = nearest_first(problem, points[_are_roots(coarse, points, 0.2 if stepped else 1e-7)])
+        points = nearest_first(
+            problem, points[_are_roots(coarse, points, 0.2 if stepped else 1e-7)]
+        )
         points = _newton(problem, points[distinct(problem, points, 0.05, most=8)])
     closeness = 3e-3 if stepped else 1e-7
     points = nearest_first(problem, points[_are_roots(problem, points, closeness)])
@@ -49,7 +51,9 @@ def _newton(problem: Problem, points: Floats) -> Floats:
             break
         x, size = points[rows], extent(problem, points[rows])
         above, below = _around(problem, x, widths[rows])
-        jacobians = np.nan_to_num((above - below) / (2 * widths[rows, None, None]), posinf=0, neginf=0)
+        jacobians = np.nan_to_num(
+            (above - below) / (2 * widths[rows, None, None]), posinf=0, neginf=0
+        )
         steps = -np.einsum("pc,pca->pa", problem.gradients(x), np.linalg.pinv(jacobians))
         trials = x[:, None] + _LENGTHS[:, None] * (steps * problem.scale)[:, None]
         values = np.nan_to_num(problem.values(trials), nan=np.inf, posinf=np.inf)

@@ -26,7 +26,9 @@ def scatter(
     return np.asarray(centres[np.arange(count) % len(centres)] + offsets)
 
 
-def distinct(problem: Problem, points: Floats, closeness: float, most: int = MOST_TIES) -> list[int]:
+def distinct(
+    problem: Problem, points: Floats, closeness: float, most: int = MOST_TIES
+) -> list[int]:
     """The rows that are not within `closeness` (relative to their size) of an earlier one."""
     scaled = points / problem.scale
     radii = closeness * np.maximum(np.abs(scaled).max(1), min(problem.size, 1))

@@ -1,11 +1,13 @@
 """What f looks like around a point, and along the way that a point ran off."""
 
 from enum import Enum, auto
+from typing import NamedTuple
 
 import numpy as np
 
 from optviz.arrays import Floats
 from optviz.engine.layout import FAR, ROUNDING
+from optviz.problems.descent import MAX_NEWTON, polish
 from optviz.problems.problem import Problem
 
 MAX_DENSE = 2000  # variables for which a Hessian is held whole
@@ -23,6 +25,12 @@ class Shape(Enum):
     OTHER = auto()
 
 
+class Quadratic(NamedTuple):
+    step: Floats  # to the nearest stationary point
+    axes: Floats  # the Hessian's, from the most negative curvature up
+    valley: Floats | None  # an axis with next to no curvature, beside others that have some
+
+
 def extent(problem: Problem, points: Floats) -> Floats:
     """The larger of the start's size and each point's, in units of x/scale."""
     return np.asarray(np.maximum(np.abs(points / problem.scale).max(-1), problem.size))
@@ -31,30 +39,60 @@ def extent(problem: Problem, points: Floats) -> Floats:
 def blur(problem: Problem, points: Floats) -> Floats:
     """How much f changes between points too close to tell apart: its rounding error, measured."""
     nudges = 1e-11 * np.random.default_rng(0).uniform(-1, 1, (8, problem.dimension))
-    nearby = points[..., None, :] + extent(problem, points)[..., None, None] * problem.scale * nudges
-    values = problem.values(points)
+    values, centres = problem.values(points), points[..., None, :]
+    sizes = np.maximum(np.abs(centres), problem.size * problem.scale)
+    nearby = problem.values(centres + sizes * nudges)
+    # At the edge of the domain f can be too steep for that, as √x is at 0.
+    on_edge = np.isnan(nearby).any(-1, keepdims=True)
+    if on_edge.any():
+        nearby = np.where(on_edge, problem.values(centres * (1 + nudges)), nearby)
     with np.errstate(invalid="ignore"):
-        changes = np.abs(problem.values(nearby) - values[..., None])
+        changes = np.abs(nearby - values[..., None])
     return np.asarray(4 * np.nan_to_num(changes, posinf=0).max(-1) + 8 * ROUNDING * np.abs(values))
 
 
-def newton_step(problem: Problem, x: Floats) -> tuple[Floats, Floats]:
-    """The step to the nearest stationary point, and the Hessian's axes, least curved first."""
+def local_model(problem: Problem, x: Floats) -> Quadratic:
     dimension = problem.dimension
     if dimension > MAX_DENSE:
-        return np.zeros(dimension), np.eye(_MOST_AXES, dimension)
+        return Quadratic(np.zeros(dimension), np.eye(_MOST_AXES, dimension), None)
     hessian = np.nan_to_num(problem.hessian(x), posinf=0, neginf=0)
     curvatures, axes = np.linalg.eigh(hessian)
     slopes = np.nan_to_num(problem.gradients(x) * problem.scale, posinf=0, neginf=0) @ axes
     curved = np.abs(curvatures) > 1e-14 * np.abs(curvatures).max()
     with np.errstate(over="ignore"):
-        return -axes[:, curved] @ (slopes[curved] / curvatures[curved]), axes.T[:_MOST_AXES]
+        step = -axes[:, curved] @ (slopes[curved] / curvatures[curved])
+    sizes = np.abs(curvatures)
+    valley = axes[:, sizes.argmin()] if sizes.min() < 1e-8 * sizes.max() else None
+    return Quadratic(step, axes.T[:_MOST_AXES], valley)
 
 
 @np.errstate(all="ignore")
 def shape_at(problem: Problem, x: Floats, start: Floats) -> Shape:
-    """Probe outward from a stationary point or a kink, until f clearly rises or falls each way."""
-    step, axes = newton_step(problem, x)
+    """What kind of place a stationary point or a kink is, for a run that came from `start`."""
+    model = local_model(problem, x)
+    shape = _probe(problem, x, start, model)
+    if shape in (Shape.MINIMUM, Shape.SADDLE) and _valley_falls(problem, x, model):
+        far = extent(problem, x) > 30 * max(problem.size, 1)
+        return Shape.LEVELS_OFF if far else Shape.SADDLE
+    return shape
+
+
+def _valley_falls(problem: Problem, x: Floats, model: Quadratic) -> bool:
+    """Straight probes climb the walls of a curved valley, so step along it and drop to its floor."""
+    if model.valley is None or not problem.is_smooth or problem.dimension > MAX_NEWTON:
+        return False
+    along = 0.01 * extent(problem, x) * problem.scale * model.valley
+    starts = np.array([x, x + along, x - along])
+    floors = polish(problem, starts[np.isfinite(problem.values(starts))], iterations=10).points
+    values, blurs = problem.values(floors), blur(problem, floors)
+    nearby = np.abs((floors - x) / problem.scale).max(1) < 0.5 * extent(problem, x)
+    unsure = 10 * abs(problem.gradients(x) * problem.scale @ model.step) + blurs[0]
+    return bool((nearby & (values + blurs < values[0] - unsure)).any())
+
+
+def _probe(problem: Problem, x: Floats, start: Floats, model: Quadratic) -> Shape:
+    """Probe outward until f clearly rises or falls each way."""
+    step, axes = model.step, model.axes
     size, value = float(extent(problem, x)), problem.value(x)
     unsure = float(blur(problem, x))
     if problem.is_smooth and np.abs(step).max() < 1e-3 * size:
@@ -95,12 +133,37 @@ def _fades(problem: Problem, x: Floats, back: Floats) -> bool:
     """f is flat ahead of x and rises behind it. Is that a flat piece, or a slope that underflows?"""
     if not problem.is_piecewise:
         return True
-    flat, sloped, slope = 0.0, 1.0, 1.0
+    flat, sloped, slope = -10.0, 1.0, 1.0
+    if problem.gradients(x + flat * back) @ back > 0:
+        return True
     for _ in range(60):
         middle = (flat + sloped) / 2
         here = abs(problem.gradients(x + middle * back) @ back)
         flat, sloped, slope = (middle, sloped, slope) if here == 0 else (flat, middle, here)
     return bool(slope < 1e-200)
+
+
+def rounded(problem: Problem, x: Floats, digits: int = 11) -> Floats:
+    """The nearby round numbers: 0, not 3e-17."""
+    unit = 10.0 ** np.ceil(np.log10(extent(problem, x) * problem.scale))
+    return np.array([float(f"{v:.{digits + 1}g}") for v in np.round(x / unit, digits) * unit])
+
+
+def blocked(problem: Problem, x: Floats) -> Floats:
+    """The coordinates that cannot move downhill, because the domain ends right beside x."""
+    nudge = -1e-9 * extent(problem, x) * problem.scale * np.sign(problem.gradients(x))
+    if problem.dimension > MAX_DENSE or not np.isnan(problem.value(x + nudge)):
+        return np.zeros(problem.dimension, dtype=bool)
+    return np.isnan(problem.values(x + np.diag(nudge)))
+
+
+def is_pole(problem: Problem, x: Floats) -> bool:
+    """Whether f plunges beside x, as log x does at 0."""
+    here, at_start = np.abs(problem.gradients(np.array([x, problem.start]))).max(1)
+    lower = problem.value(x) < problem.value(problem.start)
+    return bool(
+        lower and here > 1e9 * at_start and not np.isfinite(problem.value(rounded(problem, x)))
+    )
 
 
 @np.errstate(all="ignore")

@@ -14,7 +14,7 @@ from optviz.problems.problem import Problem
 from optviz.solving.gauge import Gauge, OutOfReadings
 from optviz.solving.plan import Plan
 from optviz.solving.schedule import Schedule
-from optviz.solving.terrain import Terrain, measure
+from optviz.solving.terrain import Terrain, has_sharp_bottom, measure
 
 _WIDTH_DECAY = 0.101  # Spall (1998)
 _SLOWEST_FADE = 1 / 11  # (1 + A)/(T + A) with his A = T/10
@@ -42,7 +42,9 @@ def calibrate(problem: Problem, plan: Plan) -> Gains:
         gauge.width = float(perturbation.at(np.array([1]))[0])
         terrain = measure(gauge)
         updates = max(min(plan.horizon, (recipe.evaluations - gauge.spent) // recipe.cost), 1)
-        chosen["step"] = _formula(*_end_steps(terrain, problem, plan, updates), updates, plan.method.decay)
+        chosen["step"] = _formula(
+            *_end_steps(terrain, problem, plan, updates), updates, plan.method.decay
+        )
         step = Schedule(chosen["step"])
         typical = math.hypot(terrain.steepness, terrain.noise)
         recipe = recipe._replace(retreat_step=True, epsilon=recipe.epsilon * (typical or 1))
@@ -60,25 +62,35 @@ def _end_steps(terrain: Terrain, problem: Problem, plan: Plan, updates: int) -> 
     if recipe.update >= Update.ADAGRAD:  # these move about one step along each axis
         share = 0.5 if recipe.update == Update.ADAGRAD else float(np.clip(3 / updates, 0.1, 0.5))
         first = share * length / math.sqrt(dimension)
-        return first, first if recipe.update == Update.ADAGRAD else min(first, 5 * first / math.sqrt(updates) / 3)
+        return first, first if recipe.update == Update.ADAGRAD else min(
+            first, 5 * first / math.sqrt(updates) / 3
+        )
     noise = terrain.noise * (2 if recipe.one_sided else 1) / math.sqrt(recipe.batch)
     curvature, typical = terrain.largest, terrain.steepness
+    bottom = terrain.bottom
+    if terrain.descent and not has_sharp_bottom(problem):  # a far bottom must still be reached
+        bottom = min(bottom, typical / terrain.descent * max(updates / 10, 10))
+    curvature = max(curvature, bottom)
     if recipe.estimator == Estimator.RANDOM_DIFFERENCE and dimension > 1:
         # A random direction feels every curvature at once, and mistakes the gradient likewise.
-        curvature += (terrain.trace or dimension * curvature) / recipe.batch
+        trace = max(terrain.trace, curvature) if terrain.trace else 2 * dimension * curvature
+        curvature += trace / recipe.batch
         typical *= math.sqrt(1 + (dimension - 1) / recipe.batch)
     first = 1 / curvature if curvature else length / 10 / (typical or 1)
     if not problem.is_smooth:  # at a kink the gradient never fades, and acts as noise does
         noise = math.hypot(noise, typical)
-    elif terrain.descent and typical:  # a sharp bottom far away must still be reached
-        first = max(first, min(10 / updates, 0.1) * terrain.descent / typical / math.sqrt(dimension))
     last = first
     if noise:
         first = min(first, 0.5 * length / noise)
         last = 0.5 * length / (noise * math.sqrt(updates))
         if terrain.smallest:  # c/t with c a few times 1/μ is best, unless noise hardly matters
             quiet = 2 * terrain.smallest * (1e-3 * length / noise) ** 2
-            last = min(last, max(3 / (terrain.smallest * updates), quiet))
+            least = (
+                min(terrain.smallest, 3 * typical / terrain.descent)
+                if terrain.descent and typical
+                else terrain.smallest
+            )
+            last = min(last, max(3 / (least * updates), quiet))
     damping = 1.0
     if recipe.update != Update.PLAIN:
         steady = not noise and recipe.estimator != Estimator.RANDOM_DIFFERENCE
@@ -106,16 +118,23 @@ def _width(gauge: Gauge) -> float:
     count = min(problem.dimension, 2 if gauge.allowance < 400 else 4)
     ways = gauge.rng.choice([-1.0, 1.0], (count, problem.dimension))
     if plan.recipe.estimator == Estimator.AXIS_DIFFERENCES:
-        ways *= np.arange(problem.dimension) == gauge.rng.permutation(problem.dimension)[:count, None]
+        ways *= (
+            np.arange(problem.dimension) == gauge.rng.permutation(problem.dimension)[:count, None]
+        )
     repeats = int(np.clip(gauge.allowance // (40 * count), 2, 8))
-    stencil = np.broadcast_to(ways[:, None] * np.array([[-2], [-1], [1], [2]]), (repeats, count, 4, problem.dimension))
-    width, turned = span / 2, 0
+    stencil = np.broadcast_to(
+        ways[:, None] * np.array([[-2], [-1], [1], [2]]), (repeats, count, 4, problem.dimension)
+    )
+    fresh_noise = bool(problem.noise) or not plan.recipe.paired  # a wider difference drowns it
+    width, rounds, narrowed = span / 2, 0, False
     with suppress(OutOfReadings), np.errstate(all="ignore"):
-        for _ in range(10):
+        while rounds < 10 and (
+            rounds == 0 or gauge.spent + stencil[..., 0].size <= gauge.allowance
+        ):
+            rounds += 1
             values = gauge.values(span * stencil)
             values -= values.mean(-1, keepdims=True)  # a shared draw cancels in a difference
-            unit = float(np.abs(values).max()) or 1.0
-            values /= unit
+            values /= float(np.abs(values).max()) or 1.0
             noise = math.sqrt(values.var(0, ddof=1).mean() * 4 / 3)
             shape, error = values.mean(0), noise / math.sqrt(repeats)
             signal, second, third = (
@@ -123,13 +142,17 @@ def _width(gauge: Gauge) -> float:
                 for part in (shape, shape @ [1, -1, -1, 1] / 3, shape @ [-1, 2, -2, 1] / 2)
             )
             if not math.isfinite(signal) or third > 0.8 * signal + 5 * error:
-                span, width, turned = span / 4, span / 8, -1
-            elif signal <= 2 * error and turned >= 0:
-                span, width, turned = span * 3, span * 1.5, 1
-            else:
-                averaged = noise / math.sqrt(plan.horizon * plan.recipe.batch)
-                share = 1.5 * (3 * averaged / max(third, error, 1e-300)) ** (1 / 3)
-                if plan.recipe.one_sided:
-                    share = min(share, 1.5 * math.sqrt(2 * averaged / max(second, error, 1e-300)))
-                return span * float(np.clip(share, 0.5 if problem.sample_jumps else 1e-3, 2))
+                span, narrowed = span / 4, True
+                width = min(width, span) if rounds > 1 else span / 2
+                continue
+            averaged = noise / math.sqrt(plan.horizon * plan.recipe.batch)
+            share = 1.5 * (3 * averaged / max(third, error, 1e-300)) ** (1 / 3)
+            if plan.recipe.one_sided:
+                share = min(share, 1.5 * math.sqrt(2 * averaged / max(second, error, 1e-300)))
+            width = span * float(np.clip(share, 0.5 if problem.sample_jumps else 1e-3, 2))
+            # Widen until the bend of f stands clear of the noise, or bias begins to show.
+            drowned = fresh_noise and second < 10 * noise and third < 3.5 * error and rounds < 6
+            if narrowed or not (drowned or signal <= 2 * error):
+                break
+            span *= 3 if signal > 2 * error else 6
     return width

@@ -36,7 +36,9 @@ class Gauge:
         return self._read(offsets, sharing, slopes=False).reshape(offsets.shape[:-1])
 
     def _read(self, offsets: Floats, sharing: int, slopes: bool) -> Floats:
-        points = self.problem.start + offsets.reshape(-1, self.problem.dimension) * self.problem.scale
+        points = (
+            self.problem.start + offsets.reshape(-1, self.problem.dimension) * self.problem.scale
+        )
         self._spend(len(points))
         if self.plan.method.is_exact:
             return self.problem.gradients(points) * self.problem.scale

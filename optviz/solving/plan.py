@@ -82,8 +82,18 @@ def plan_run(experiment: Experiment, index: int, problem: Problem) -> Plan:
     needs_no_gain = recipe.search != Search.NONE or (recipe.pure and run.step_word)
     step = Schedule(1) if needs_no_gain else _gain(experiment, key, run.step, "step")
     width = _gain(experiment, key, run.perturbation, "perturbation")
-    plan = Plan(method, recipe, step, width if method.reads_values else Schedule(1), replicates, seed or checked)
-    early, late = np.arange(1, min(plan.horizon, 2000) + 1), np.geomspace(1, max(plan.horizon, 1), 200)
+    plan = Plan(
+        method,
+        recipe,
+        step,
+        width if method.reads_values else Schedule(1),
+        replicates,
+        seed or checked,
+    )
+    early, late = (
+        np.arange(1, min(plan.horizon, 2000) + 1),
+        np.geomspace(1, max(plan.horizon, 1), 200),
+    )
     for schedule in filter(None, (step, width)):
         schedule.at(np.concatenate([early, late.astype(int)]))
     return plan

@@ -73,7 +73,9 @@ class EnsembleResult:
                 self.first.optimum,
                 np.append(self.checkpoint_t[rows], state["t"]),
                 np.append(self.checkpoint_notes[r, rows, 0], readings),
-                np.append(self.checkpoint_notes[r, rows, 1], state["step"] if state["t"] else np.nan),
+                np.append(
+                    self.checkpoint_notes[r, rows, 1], state["step"] if state["t"] else np.nan
+                ),
                 np.vstack([self.checkpoint_x[r, rows], self.x[r + 1]]),
             )
 

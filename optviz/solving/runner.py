@@ -32,7 +32,9 @@ class Runner:
         if problem.start_spread:
             rng = np.random.default_rng(seeds(plan.seed, Stream.STARTS))
             starts[1:] += problem.start_spread * rng.standard_normal(starts[1:].shape)
-        oracle = problem.oracle(_derivatives(recipe), recipe.estimator == Estimator.SAMPLED_GRADIENT)
+        oracle = problem.oracle(
+            _derivatives(recipe), recipe.estimator == Estimator.SAMPLED_GRADIENT
+        )
         self._ensemble = Ensemble(oracle, recipe, starts, plan.seed)
         self._states = self._ensemble.states
         self._states["nfev" if method.reads_values else "njev"] = gains.readings
@@ -44,7 +46,9 @@ class Runner:
         self._checkpoints = Checkpoints(starts, self._horizon, gains.readings)
         self._failures = np.zeros(plan.replicates, dtype=bool)
         self._t = 0
-        per_update = (problem.cost * 20 if method.is_exact else problem.sample.operations + 20) * recipe.cost
+        per_update = (
+            problem.cost * 20 if method.is_exact else problem.sample.operations + 20
+        ) * recipe.cost
         if recipe.estimator == Estimator.NEWTON:
             per_update += problem.dimension * (4 * problem.cost + problem.dimension**2)
         self._pace = _OPERATIONS_PER_SECOND / (per_update * plan.replicates)  # updates a second
@@ -71,7 +75,9 @@ class Runner:
             journal.reached(int(self._states["t"][0]))
         if self.plan.replicates > 1:
             self._ensemble.advance(leg, self._checkpoints.log(self._t), 1, self.plan.replicates)
-        self._pace = min((leg.last - leg.first) / (time.perf_counter() - began), 8 * length / seconds)
+        self._pace = min(
+            (leg.last - leg.first) / (time.perf_counter() - began), 8 * length / seconds
+        )
         self._t, self._result = last, None
         if not self._ensemble.is_running:
             self._finish()
@@ -112,7 +118,9 @@ class Runner:
         points, notes = journal.points[: journal.count], journal.notes[: journal.count]
         if optimum is not None and self.verdict.status == "converged":
             optimum = including(self.problem, optimum, points[-1])
-        trace = Trace(self.problem, optimum, journal.t[: journal.count], notes[:, 0], notes[:, 1], points)
+        trace = Trace(
+            self.problem, optimum, journal.t[: journal.count], notes[:, 0], notes[:, 1], points
+        )
         ensemble = None
         if self.plan.replicates > 1:
             reached = others.t[others.t <= self._t]
@@ -125,7 +133,9 @@ class Runner:
                 self._states.copy(),
                 self._failures,
             )
-        thinned = f" The trace is thinned to one iterate in {journal.stride}." * (journal.stride > 1)
+        thinned = f" The trace is thinned to one iterate in {journal.stride}." * (
+            journal.stride > 1
+        )
         return RunResult(
             index=0,
             label="",

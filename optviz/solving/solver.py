@@ -97,7 +97,9 @@ class Solver:
             if plan in self._runners
         )
         refused = dict(self.refused)
-        return Solution(self.experiment, self.problem, optimum, why, results, refused, self.progress)
+        return Solution(
+            self.experiment, self.problem, optimum, why, results, refused, self.progress
+        )
 
 
 def _same(old: Problem, new: Problem) -> bool:

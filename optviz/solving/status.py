@@ -5,10 +5,19 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from optviz.arrays import Floats
-from optviz.engine.layout import Recipe, Stop
+from optviz.engine.layout import Stop
 from optviz.problems.descent import polish
 from optviz.problems.problem import Problem
-from optviz.problems.shape import MAX_DENSE, Shape, extent, newton_step, shape_at, shape_beyond
+from optviz.problems.shape import (
+    MAX_DENSE,
+    Shape,
+    extent,
+    blocked,
+    is_pole,
+    local_model,
+    shape_at,
+    shape_beyond,
+)
 from optviz.solving.plan import Plan
 
 Status = Literal[
@@ -50,8 +59,9 @@ _WHEN_MAXIMISING = {
 
 def ran_away(problem: Problem, plan: Plan, starts: Floats, ends: Floats, states: Any) -> Floats:
     """Which replicates ended vastly farther off than their start or first move would suggest."""
-    natural = np.maximum(np.maximum(extent(problem, starts), states["first_move"]), 1e-3)
-    factor = 1e3 if plan.method.is_exact else 1e6
+    natural, factor = np.maximum(extent(problem, starts), 1e-3), 1e3
+    if not plan.method.is_exact:  # noise alone carries a point about as far as its first move
+        natural, factor = np.maximum(natural, states["first_move"]), 1e6
     return np.asarray(np.abs((ends - starts) / problem.scale).max(-1) > factor * natural)
 
 
@@ -69,7 +79,9 @@ def failed(problem: Problem, plan: Plan, starts: Floats, ends: Floats, states: A
 def judge(problem: Problem, plan: Plan, x: Floats, state: Any) -> Verdict:
     verdict = _judge(problem, plan, x, state)
     if problem.is_drift and verdict is _DIVERGED:
-        return verdict._replace(message="The iterates ran away. Check the drift's sign and the step.")
+        return verdict._replace(
+            message="The iterates ran away. Check the drift's sign and the step."
+        )
     if problem.sign < 0:
         return verdict._replace(message=_WHEN_MAXIMISING.get(verdict.status, verdict.message))
     return verdict
@@ -89,7 +101,7 @@ def _judge(problem: Problem, plan: Plan, x: Floats, state: Any) -> Verdict:
             return verdict
     if plan.method.is_exact and recipe.tolerance != 0 and _has_faded(problem, x):
         return _BY_SHAPE[Shape.LEVELS_OFF]
-    return _stalled(problem, recipe, x) if stop == Stop.STALLED else _budget(problem, plan, x, state)
+    return _stalled(problem, x) if stop == Stop.STALLED else _budget(problem, plan, x, state)
 
 
 def _far_off(problem: Problem, start: Floats, x: Floats, overflowed: bool) -> Verdict | None:
@@ -113,7 +125,7 @@ def _shape_near(problem: Problem, x: Floats) -> Shape:
     """A loose tolerance stops short of a stationary point, so go on to it and judge that."""
     if not problem.is_smooth or problem.dimension > MAX_DENSE:
         return shape_at(problem, x, problem.start)
-    near = 40 * np.abs(newton_step(problem, x)[0]).max() + 1e-5 * extent(problem, x)
+    near = 40 * np.abs(local_model(problem, x).step).max() + 1e-5 * extent(problem, x)
     for pure in (True, False):
         (end,), (stop,) = polish(problem, x[None], 100 if pure else 2000, pure)
         if stop in (Stop.STATIONARY, Stop.STALLED):
@@ -124,10 +136,10 @@ def _shape_near(problem: Problem, x: Floats) -> Shape:
     return Shape.LEVELS_OFF if runs_off else Shape.OTHER
 
 
-def _stalled(problem: Problem, recipe: Recipe, x: Floats) -> Verdict:
-    slopes = problem.gradients(x)
-    downhill = x - 1e-9 * extent(problem, x) * problem.scale * np.sign(slopes)
-    if not np.isfinite(slopes).all() or np.isnan(problem.value(downhill)):
+def _stalled(problem: Problem, x: Floats) -> Verdict:
+    if is_pole(problem, x):
+        return _BY_STOP[Stop.UNBOUNDED]
+    if not np.isfinite(problem.gradients(x)).all() or blocked(problem, x).any():
         return Verdict("stalled", "No step helps: the iterate is at the edge of the domain.")
     if not problem.is_smooth:
         return Verdict("stalled", "No step along its direction helps, as happens at a kink.")

@@ -13,7 +13,12 @@ def summary(solution: Solution) -> dict[str, Any]:
     content = {
         "variables": solution.variables,
         "optimum": optimum
-        and {"x": optimum.x, "f": optimum.f, "source": optimum.source, "estimate": optimum.is_estimate},
+        and {
+            "x": optimum.x,
+            "f": optimum.f,
+            "source": optimum.source,
+            "estimate": optimum.is_estimate,
+        },
         "convexity": "unknown",
         "separation": None,
         "runs": [_run(run) for run in solution.runs],

@@ -8,6 +8,7 @@ import numpy as np
 
 from optviz.arrays import Floats
 from optviz.engine.layout import Estimator
+from optviz.problems.problem import Problem
 from optviz.solving.gauge import Gauge, OutOfReadings
 
 _SECANTS = 4  # the directions in which curvature is measured
@@ -22,9 +23,15 @@ class Terrain:
     steepness: float = 0.0
     noise: float = 0.0  # the root mean square error of one reading of the whole gradient
     descent: float = 0.0  # the distance downhill to where f turns up
-    largest: float = 0.0  # curvatures
+    bottom: float = 0.0  # the curvature there
+    largest: float = 0.0  # curvatures at the start
     smallest: float = 0.0
     trace: float = 0.0
+
+
+def has_sharp_bottom(problem: Problem) -> bool:
+    """Whether f has kinks that no random variable smooths."""
+    return not problem.is_smooth and not len(problem.laws)
 
 
 def measure(gauge: Gauge) -> Terrain:
@@ -32,7 +39,10 @@ def measure(gauge: Gauge) -> Terrain:
     with suppress(OutOfReadings), np.errstate(all="ignore"):
         downhill = surveyor.read_start()
         surveyor.walk_down(downhill)
-        surveyor.read_curvature(downhill)
+        if surveyor.basis is None:
+            surveyor.read_curvature(downhill)
+        else:
+            surveyor.read_trace()
     return surveyor.terrain
 
 
@@ -48,16 +58,18 @@ class _Surveyor:
         count = self.dimension
         along_axes = method.estimator == Estimator.AXIS_DIFFERENCES and count <= _MAX_AXES
         if method.reads_values and not (along_axes and 20 * count <= left):
-            count = int(np.clip(math.sqrt(left / 8), 1, min(count, _SECANTS)))
+            count = min(count, _SECANTS if left > 60 else 2)
         self.basis: Floats | None = None
         if count < self.dimension:
             self.basis = np.linalg.qr(gauge.rng.standard_normal((self.dimension, count)))[0].T
         self.count, self.share = count, count / self.dimension
         reading = 2 if method.reads_values else 1
         whole = reading * count if method.reads_values else 1
-        once = whole * (2 + 2 * min(count, _SECANTS)) + 5 * reading
+        secants = min(count, _SECANTS) if self.basis is None else 1
+        once = whole * (2 + 2 * secants) + 5 * reading
         self.noisy = not method.is_exact and bool(
-            len(problem.laws) or (problem.noise if method.reads_values else problem.gradient_noise.any())
+            len(problem.laws)
+            or (problem.noise if method.reads_values else problem.gradient_noise.any())
         )
         self.repeats = int(np.clip(left // once, 1, 32)) if self.noisy else 1
         self.start_slope = 0.0
@@ -71,7 +83,9 @@ class _Surveyor:
 
     def read_start(self) -> Floats:
         origin, repeats = np.zeros((1, self.dimension)), self.repeats * (1 + self.noisy)
-        samples = np.nan_to_num(self.gauge.slopes(origin, self.basis, repeats)[:, 0], posinf=0, neginf=0)
+        samples = np.nan_to_num(
+            self.gauge.slopes(origin, self.basis, repeats)[:, 0], posinf=0, neginf=0
+        )
         mean = samples.mean(0)
         self.start_slope = float(np.hypot.reduce(np.abs(mean)))
         self.terrain.steepness = self.start_slope / math.sqrt(self.share)
@@ -84,11 +98,13 @@ class _Surveyor:
     def walk_down(self, downhill: Floats) -> None:
         """Find where the slope clearly turns upward, and how sharply."""
         way, terrain = self._outward(downhill)[None], self.terrain
+        unheard = self.noisy and not terrain.noise  # yes-or-no readings can all agree at the start
 
         def slope(distance: float) -> float:
             samples = self.gauge.slopes(distance * way, way, self.repeats)
-            if not terrain.noise and self.noisy:  # yes-or-no readings can all agree at the start
-                terrain.noise = float(np.nan_to_num(samples.std())) * math.sqrt(self.dimension)
+            if unheard:
+                spread = float(np.nan_to_num(samples.std())) * math.sqrt(self.dimension)
+                terrain.noise = max(terrain.noise, spread)
             return float(np.nan_to_num(samples.mean(), nan=np.inf, posinf=np.inf))
 
         low, low_slope = 0.0, -self.start_slope
@@ -102,16 +118,18 @@ class _Surveyor:
         for _ in range(12):
             secant = (high_slope - low_slope) / (high - low)
             if secant < np.inf:
-                terrain.largest = secant
+                terrain.bottom = secant
             terrain.descent = high / math.sqrt(self.share)
             terrain.length = max(terrain.descent, min(self.size, 10 * terrain.descent))
             middle = (low + high) / 2 if low else high / 4
-            kinked = not self.gauge.problem.is_smooth and low > 0 and secant < np.inf
+            kinked = has_sharp_bottom(self.gauge.problem) and low > 0 and secant < np.inf
             if kinked or high_slope - low_slope < 8 * self._error():
                 return
             middle_slope = slope(middle)
             expected = low_slope + secant * (middle - low)
-            straight = abs(middle_slope - expected) < 0.1 * (high_slope - low_slope) + 2 * self._error()
+            straight = (
+                abs(middle_slope - expected) < 0.1 * (high_slope - low_slope) + 2 * self._error()
+            )
             if straight and secant < np.inf and (low or middle_slope <= 2 * self._error()):
                 return
             if middle_slope > 2 * self._error():
@@ -122,14 +140,14 @@ class _Surveyor:
     def read_curvature(self, downhill: Floats) -> None:
         """Secants along a Krylov sequence, which finds the steepest curvature in a few steps."""
         terrain = self.terrain
-        width = 0.3 * (terrain.descent or self.size) * math.sqrt(self.share)
-        if terrain.largest:  # wide enough to stand above the noise
-            width = min(max(width, 4 * self._error() / terrain.largest), 3 * width)
+        width = 0.3 * (terrain.descent or self.size)
+        if terrain.bottom:  # wide enough to stand above the noise
+            width = min(max(width, 4 * self._error() / terrain.bottom), 3 * width)
         ways: list[Floats] = [downhill]
         secants: list[Floats] = []
         for _ in range(3 * _SECANTS):
-            offset = width * self._outward(ways[-1])
-            sides = self.gauge.slopes(np.array([offset, -offset]), self.basis, self.repeats).mean(0)
+            offset = width * ways[-1]
+            sides = self.gauge.slopes(np.array([offset, -offset]), None, self.repeats).mean(0)
             if not np.isfinite(sides).all():
                 width /= 4
                 continue
@@ -140,9 +158,26 @@ class _Surveyor:
             terrain.trace = float(sizes.sum() * seen)
             if len(secants) == self.dimension and sizes[-1] > 2 * self._error() / width:
                 terrain.smallest = sizes[-1]
+            if self.dimension == 1:  # what counts in the end is the curvature at the bottom
+                terrain.smallest = terrain.bottom
             if len(secants) == min(self.count, _SECANTS):
                 break
             bent = secants[-1] / (sizes[0] or 1) + 1e-6 * self.gauge.rng.standard_normal(self.count)
             ways.append(np.linalg.qr(np.array([*ways, bent]).T)[0][:, -1])
-        if self.basis is not None and self.gauge.plan.method.estimator == Estimator.AXIS_DIFFERENCES:
-            terrain.largest = max(terrain.largest, terrain.trace)  # the steepest way may be unseen
+
+    def read_trace(self) -> None:
+        """Hutchinson's estimate: a second difference along a random ±1 direction has mean tr ∇²f."""
+        gauge, terrain = self.gauge, self.terrain
+        width = max(gauge.width, 0.3 * (terrain.descent or self.size) / math.sqrt(self.dimension))
+        count = int(np.clip(gauge.allowance // 12, 2, 16))
+        for _ in range(6):
+            ways = gauge.rng.choice([-1.0, 1.0], (count, 1, self.dimension))
+            forms = gauge.values(width * ways * np.array([[-1], [0], [1]])) @ [1, -2, 1] / width**2
+            if np.isfinite(forms).all():
+                terrain.trace = float(np.abs(forms).mean())
+                # Their spread is √2 times the norm of the Hessian's off-diagonal part.
+                terrain.largest = float(np.ptp(forms)) / 2 + terrain.trace / self.dimension
+                if gauge.plan.method.estimator == Estimator.AXIS_DIFFERENCES:
+                    terrain.largest = terrain.trace  # all of it may lie along one axis
+                return
+            width /= 4

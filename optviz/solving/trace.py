@@ -24,7 +24,9 @@ def checkpoints(last: int, count: int) -> Ints:
 
 def checkpoint_rows(problem: Problem, rows: int) -> Ints | slice:
     """The rows of a trace at which f is worth its cost."""
-    if not problem.is_estimated and (problem.cost <= _CHEAP or problem.cost * rows < 50 * _FILL_OPERATIONS):
+    if not problem.is_estimated and (
+        problem.cost <= _CHEAP or problem.cost * rows < 50 * _FILL_OPERATIONS
+    ):
         return slice(None)
     return checkpoints(rows - 1, int(np.clip(_FILL_OPERATIONS / problem.cost, 40, 1100)))
 
