@@ -34,9 +34,9 @@ class Result(Solution):
         dpi: float = 300,
     ) -> None:
         """Write views side by side as PNG, SVG or PDF. `size` is the whole figure's, in inches."""
-        from optviz.export.figures import save_figure  # matplotlib is slow to import
+        from optviz.export.figures import Layout, save_figure  # matplotlib is slow to import
 
-        save_figure(self, Path(path), [view] if isinstance(view, str) else view, size, dpi)
+        save_figure(self, Path(path), Layout([view] if isinstance(view, str) else view, size, dpi))
 
     def save_trace(self, path: Source, all_replicates: bool = False) -> None:
         """Write the traces as CSV or NPZ."""

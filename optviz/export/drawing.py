@@ -1,0 +1,116 @@
+"""Draws a scene's shapes with matplotlib."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch, PathPatch
+from matplotlib.path import Path
+
+from optviz.arrays import Floats, Ints
+from optviz.scenes.frame import Box, Frame
+from optviz.scenes.outlines import CROSS, STAR, arrow_parts
+from optviz.scenes.shapes import Arrows, Line, Markers, Region, Scene, Shape, Trail
+from optviz.scenes.strokes import DOT_CLEARANCE, DOT_RADIUS, strokes
+
+_POINTS = 0.6  # to a pixel: finer than on screen, as print is
+_EVERY_SEGMENT = 5000  # a shorter trail is written whole
+_REACH = 50  # pictures' widths, beyond which other programs mishandle coordinates
+
+
+def draw_scene(panel: Axes, scene: Scene, frame: Frame, t: int) -> None:
+    trails = [part for trail in scene.trails for part in _trail(trail, scene.box, frame, t)]
+    for depth, shape in enumerate([*scene.backdrop, *trails, *scene.at(t).shapes]):
+        for artist in _artists(shape, scene.box, frame) if len(shape.points) else ():
+            artist.set_zorder(1 + depth * 1e-3)  # over the grid and under the frame
+            artist.set_in_layout(False)
+            panel.add_artist(artist)
+
+
+def legend_handle(shape: Shape) -> Artist:
+    if isinstance(shape, Region):
+        return Patch(**_fill(shape) | {"alpha": min(2 * shape.alpha, 1)})
+    if isinstance(shape, Arrows):
+        return Line2D([], [], color=shape.colour, marker=r"$\rightarrow$", markersize=9, markeredgewidth=0, linestyle="")
+    if isinstance(shape, Trail):
+        return Line2D([], [], color=shape.colour, linewidth=1.6)
+    return Line2D([], [], **_pen(shape))
+
+
+def _artists(shape: Shape, box: Box, frame: Frame) -> list[Artist]:
+    if isinstance(shape, Region):
+        return [PathPatch(_rings(shape.points), **_fill(shape))]
+    if isinstance(shape, Arrows):
+        pixel = box.spans / frame.size
+        ends = ((points - box.low) / pixel for points in (shape.tails, shape.points))
+        shafts, heads = (box.low + part * pixel for part in arrow_parts(*ends, head=0.8 * shape.head))
+        parts = Line(shafts, shape.colour, shape.width, alpha=shape.alpha), Region(heads, shape.colour, alpha=shape.alpha)
+        return [artist for part in parts for artist in _artists(part, box, frame)]
+    points = shape.points[box.holds(shape.points)] if isinstance(shape, Markers) else shape.points
+    return [Line2D(points[:, 0], points[:, 1], **_pen(shape))]
+
+
+def _rings(points: Floats) -> Path:
+    lifted = np.isnan(points[:, 0])
+    begins = np.append(True, lifted[:-1])
+    return Path(points[~lifted], np.where(begins, Path.MOVETO, Path.LINETO)[~lifted])
+
+
+def _fill(region: Region) -> dict[str, Any]:
+    if region.hatched:
+        return {"facecolor": "none", "edgecolor": region.colour, "hatch": "////", "linewidth": 0}
+    return {"facecolor": region.colour, "edgecolor": "none", "alpha": region.alpha}
+
+
+def _pen(shape: Shape) -> dict[str, Any]:
+    pen: dict[str, Any] = {"color": shape.colour, "alpha": shape.alpha}
+    if isinstance(shape, Line):
+        dashes = (0, (5, 3.5)) if shape.dashed else "-"
+        return pen | {"linewidth": shape.width * _POINTS, "linestyle": dashes, "solid_capstyle": "round"}
+    assert isinstance(shape, Markers)
+    ring = shape.symbol == "ring"
+    polygon = {"star": STAR, "cross": CROSS}.get(shape.symbol)
+    return pen | {
+        "linestyle": "",
+        "marker": "o" if polygon is None else Path(np.vstack([polygon, polygon[:1]]), closed=True),
+        "markersize": shape.size * _POINTS * (1 if polygon is None else 1.15),
+        "markerfacecolor": shape.edge if ring else shape.colour,
+        "markeredgecolor": shape.colour if ring else shape.edge or "none",
+        "markeredgewidth": (1.8 if ring else 0.8) * _POINTS,
+    }
+
+
+def _trail(trail: Trail, box: Box, frame: Frame, t: int) -> list[Shape]:
+    """A long trail keeps only the segments that add ink, so its file stays small."""
+    ends: Ints = np.arange(1, len(trail.points))
+    if len(ends) > _EVERY_SEGMENT:
+        ends = np.unique(strokes(trail, box, frame).events["row"])
+    past = ends[trail.t[ends] <= t]
+    shapes: list[Shape] = [Line(_segments(trail.points, past, box, frame), trail.colour, trail.width, alpha=trail.alpha)]
+    if trail.ghost:
+        future = _segments(trail.points, ends[len(past) :], box, frame)
+        shapes.insert(0, Line(future, trail.colour, trail.width, alpha=trail.ghost))
+    if trail.dotted:
+        moves = (trail.points[past] - trail.points[past - 1]) / box.spans * frame.size
+        clear = past[np.hypot(*moves.T) > 0.7 * DOT_CLEARANCE]
+        shapes.append(Markers(trail.points[clear], trail.colour, "dot", 2 * DOT_RADIUS))
+    return shapes
+
+
+def _segments(points: Floats, ends: Ints, box: Box, frame: Frame) -> Floats:
+    """The segments that end at these rows, joined wherever one begins at the end of the last."""
+    pixel, centre = box.spans / frame.size, box.low + box.spans / 2
+    pairs = np.stack([points[ends - 1], points[ends]], 1)
+    # Pull a far end in along its segment, toward the other end.
+    offsets = np.abs((pairs - centre) / box.spans).max(2)
+    for far, near in ((0, 1), (1, 0)):
+        rows = (offsets[:, far] > 2 * _REACH) & (offsets[:, near] < _REACH)
+        shrink = 2 * _REACH / offsets[rows, far, None]
+        pairs[rows, far] = pairs[rows, near] + (pairs[rows, far] - pairs[rows, near]) * shrink
+    pairs = pairs[(np.abs((pairs - centre) / box.spans) < 4 * _REACH).all((1, 2))]
+    apart = np.ones(len(pairs), dtype=bool)
+    apart[1:] = np.abs((pairs[1:, 0] - pairs[:-1, 1]) / pixel).max(1, initial=0) > 0.5
+    triples = np.concatenate([np.full((len(pairs), 1, 2), np.nan), pairs], 1)
+    return np.asarray(triples[np.column_stack([apart, apart, np.ones_like(apart)])])

@@ -1,0 +1,100 @@
+"""f on a grid, as bands whose levels follow the values in view."""
+
+import math
+from collections import deque
+from functools import cached_property
+from threading import Lock
+from typing import Any
+
+import numpy as np
+from contourpy import contour_generator
+
+from optviz.arrays import Floats
+from optviz.scenes.frame import Box, Frame
+from optviz.scenes.plane import Plane
+from optviz.scenes.shapes import Key, Line, Region, Shape
+
+_LEVELS = 16
+_CELL = 3.0  # device pixels
+_MOST_POINTS = 110_000
+_FEWEST_POINTS = 150
+
+
+class Field:
+    def __init__(self, plane: Plane, box: Box, frame: Frame) -> None:
+        self.box, self._theme, self._sign = box, frame.theme, plane.problem.sign
+        self.effort = frame.effort
+        wanted = int(min(frame.width * frame.height * (frame.density / _CELL) ** 2, _MOST_POINTS))
+        self.problem, count = plane.affordable(max(wanted, _FEWEST_POINTS), frame.effort)
+        self.is_rough = count < wanted or self.problem is not plane.problem
+        cell = math.sqrt(frame.width * frame.height / max(count, _FEWEST_POINTS))
+        x = np.linspace(box.left, box.right, int(frame.width / cell) + 2)
+        y = np.linspace(box.bottom, box.top, int(frame.height / cell) + 2)
+        grid = np.stack(np.meshgrid(x, y), -1)
+        self._values = plane.read(self.problem, grid.reshape(-1, 2), frame).reshape(len(y), len(x))
+        self._tracer: Any = contour_generator(
+            x, y, self._values, line_type="ChunkCombinedNan", fill_type="ChunkCombinedOffset"
+        )
+        self._lock = Lock()  # the window traces the sublevel set while another thread may too
+        self._levels = _levels(self._values[np.isfinite(self._values)])
+
+    def below(self, level: float) -> Floats:
+        """The rings of {f ≤ level}."""
+        with self._lock:
+            (points,), (offsets,) = self._tracer.filled(-np.inf, level)
+        if points is None:
+            return np.empty((0, 2))
+        return np.asarray(np.insert(points, offsets[1:-1].astype(int), np.nan, axis=0))
+
+    def contour(self, level: float) -> Floats:
+        with self._lock:
+            ((points,),) = self._tracer.lines(level)
+        return np.empty((0, 2)) if points is None else np.asarray(points)
+
+    def key(self, title: str) -> Key | None:
+        levels = tuple(self._sign * level + 0.0 for level in self._levels)
+        colours = self._theme.bands(len(levels) + 1)
+        way = int(self._sign)
+        return Key(levels[::way], colours[::way], title) if levels else None
+
+    @cached_property
+    def shapes(self) -> list[Shape]:
+        """Sublevel sets, each painted over the one that holds it, which leaves no seams."""
+        theme, shapes = self._theme, list[Shape]()
+        if np.isnan(self._values).any():
+            shapes.append(Region(self.box.ring, theme.contour, hatched=True, label="outside the domain"))
+        tops = [*self._levels, 1e151]
+        for level, colour in reversed(list(zip(tops, theme.bands(len(tops)), strict=True))):
+            shapes.append(Region(self.below(level), colour))
+        pen_up = np.full((1, 2), np.nan)
+        lines = [part for level in self._levels for part in (self.contour(level), pen_up)]
+        return shapes + [Line(np.vstack(lines), theme.contour, 0.7, alpha=0.5)] * bool(lines)
+
+
+def _levels(values: Floats) -> list[float]:
+    """Round levels that enclose evenly growing radii, so steep walls and flat floors both read."""
+    if not len(values):
+        return []
+    sample = values[:: len(values) // 20_000 * 2 + 1]
+    edges = np.quantile(sample, (np.arange(_LEVELS + 2) / (_LEVELS + 1)) ** 1.9)
+    levels: list[float] = []
+    for below, level, above in zip(edges, edges[1:], edges[2:], strict=False):
+        gap = min(level - below, above - level) or above - below
+        if gap > 1e-14 * abs(level) and 1e-290 < gap and abs(level) < 1e150:
+            rounded = round(float(level), -math.floor(math.log10(gap / 2.5)))
+            levels += [rounded] * (not levels or rounded > levels[-1])
+    return levels
+
+
+_recent: deque[tuple[object, Field]] = deque(maxlen=3)
+
+
+def field_of(plane: Plane, box: Box, frame: Frame) -> Field:
+    """The last few are kept, since most edits leave the landscape as it is."""
+    key = (plane, box, frame.width, frame.height, frame.density, frame.theme)
+    for known, field in reversed(list(_recent)):
+        if known == key and (field.effort >= frame.effort or not field.is_rough):
+            return field
+    field = Field(plane, box, frame)
+    _recent.append((key, field))
+    return field

@@ -1,0 +1,191 @@
+"""Convergence curves. Their cost is set by the picture's width, not the run's length."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+from numba import float64, int64
+
+from optviz.arrays import Floats, Ints
+from optviz.engine.jit import Kernel
+from optviz.scenes.axes import Axis, number
+from optviz.scenes.frame import Box, Frame
+from optviz.scenes.paths import colour_of, head, is_steady, stacked
+from optviz.scenes.plane import followed
+from optviz.scenes.shapes import Line, Moment, Scene, Shape, Trail
+from optviz.scenes.wording import sentence
+from optviz.solving.results import RunResult, Solution
+from optviz.solving.status import FAILURES
+
+_MOST_DECADES = 18  # below that, one run's rounding errors would flatten every other run
+_DECADES_OF_DIVERGENCE = 3
+_LOG_ZERO = -0.4  # where a count of 0 sits on a log axis
+
+
+def convergence(solution: Solution, frame: Frame) -> Scene:
+    view, runs = solution.experiment.view, stacked(solution)
+    quantity, remarks = _quantity(solution)
+    curves = [_Curve.of(solution, run, quantity) for run in runs]
+    x_axis = Axis(view.against, view.log_x, _LOG_ZERO, whole=True, grid=True)
+    if frame.box is None:
+        last = max((curve.planned for curve in curves), default=1)
+        first = _LOG_ZERO if view.log_x else 0.0
+        span = float(x_axis.place(np.array(max(last, 1)))) - first
+        left, right = first - 0.025 * span, first + 1.025 * span
+    else:
+        left, right = frame.box[:2]
+    edges = np.linspace(left, right, int(frame.width * frame.density) + 1)
+    edges = 10 ** np.minimum(edges, 300) if view.log_x else edges
+    rows = []
+    for curve in curves:
+        frame.check()
+        rows.append(curve.outline(edges))
+    heights = [curve.values[kept] for curve, kept in zip(curves, rows, strict=True)]
+    log_y = view.log_y and not any((h < 0).any() for h in heights)
+    remarks += ["f takes negative values, so its axis is linear"] * (view.log_y and not log_y)
+    y_axis, bottom, top = _height_axis(_title(solution, quantity), log_y, heights, runs)
+    box = frame.box or Box(left, right, bottom, top)
+
+    def place(curve: _Curve, kept: Ints) -> Floats:
+        return np.column_stack([x_axis.place(curve.clock[kept]), y_axis.place(curve.values[kept])])
+
+    trails = [
+        Trail(
+            place(curve, kept),
+            colour_of(solution, run, frame),
+            run.trace.t[kept],
+            run.index,
+            width=1.9 if is_steady(solution, run) else 1.2,
+            dotted=is_steady(solution, run) and len(kept) == len(curve.values),
+            ghost=0.22,
+            label=run.label,
+        )
+        for run, curve, kept in zip(runs, curves, rows, strict=True)
+    ]
+    backdrop: list[Shape] = []
+    if y_axis.zero is not None:
+        floor = np.array([(box.left, y_axis.zero), (box.right, y_axis.zero)])
+        backdrop.append(Line(floor, frame.theme.muted, 1.0, dashed=True, label="exactly 0"))
+    leader, end = followed(solution), max((run.nit for run in runs), default=0)
+
+    def at(t: int) -> Moment:
+        shapes: list[Shape] = []
+        for run, curve, trail in zip(runs, curves, trails, strict=True):
+            row = run.trace.row_at(t)
+            point = place(curve, np.array([curve.filled(row)]))[0]
+            if run is leader and t < end:
+                now = x_axis.place(np.array(t if view.against == "t" else curve.clock[row]))
+                cursor = np.array([(now, box.bottom), (now, box.top)])
+                shapes.insert(0, Line(cursor, frame.theme.muted, 1.0, alpha=0.7))
+            shapes.append(head(run, t, point, trail.colour, frame))
+        return Moment(shapes)
+
+    def readout(x: float, y: float) -> str:
+        return f"{view.against} = {max(x_axis.value(x), 0):,.0f}    {y_axis.label} = {number(y_axis.value(y))}"
+
+    remarks += ["curves are of replicate 0"] * any(run.ensemble for run in runs)
+    return Scene(box, x_axis, y_axis, backdrop, trails, at, caption=sentence(remarks), readout=readout)
+
+
+def _quantity(solution: Solution) -> tuple[str, list[str]]:
+    wanted = solution.experiment.view.quantity
+    if wanted in ("error", "distance") and solution.optimum is None:
+        return "f", [f"no {wanted} to show: {solution.why_no_optimum}"]
+    return wanted, []
+
+
+def _title(solution: Solution, quantity: str) -> str:
+    titles = {"error": "|f − f*|", "f": "f", "distance": "distance to optimum", "gradient": "‖∇f‖"}
+    if solution.problem.is_drift:
+        titles = dict.fromkeys(titles, "‖mean drift‖") | {"distance": "distance to root"}
+    return titles[quantity] + ", best so far" * solution.experiment.view.best
+
+
+@dataclass(frozen=True)
+class _Curve:
+    clock: Floats
+    values: Floats
+    planned: float  # where the clock will end
+    known: Ints | None  # the rows that have a value, if not all do
+
+    @staticmethod
+    def of(solution: Solution, run: RunResult, quantity: str) -> "_Curve":
+        view, trace = solution.experiment.view, run.trace
+        values: Floats = getattr(trace, quantity)
+        gaps = np.isnan(values)
+        known = np.flatnonzero(~gaps) if gaps.any() else None
+        if view.best:
+            larger_is_better = quantity == "f" and solution.problem.sign < 0
+            values = np.where(gaps, np.nan, (np.fmax if larger_is_better else np.fmin).accumulate(values))
+        clock = getattr(trace, view.against)
+        planned = float(clock[-1])
+        if run.status == "running" and run.horizon <= 1000 * max(run.nit, 1):
+            planned *= run.horizon / max(run.nit, 1)  # so the axis holds still while it fills
+        return _Curve(clock, values, planned, known)
+
+    def filled(self, row: int) -> int:
+        """The last row with a value, up to this one."""
+        if self.known is None or not len(self.known):
+            return row
+        return int(self.known[max(self.known.searchsorted(row, side="right") - 1, 0)])
+
+    def outline(self, edges: Floats) -> Ints:
+        """The rows that shape the curve when each pair of edges is one column of pixels."""
+        last = len(self.clock) - 1
+        cuts = self.clock.searchsorted(np.ceil(np.clip(edges, -1, 2.0**62)).astype(self.clock.dtype))
+        # A row to each side carries the curve out to the edge of the picture.
+        cuts = np.unique(np.clip([cuts[0] - 1, *cuts, cuts[-1] + 1], 0, last + 1))
+        rows = np.full((max(len(cuts) - 1, 0), 4), -1)
+        _extremes(np.ascontiguousarray(self.values), cuts, rows)
+        return np.unique(rows[rows >= 0])
+
+
+@Kernel
+def _extremes(
+    values: Annotated[Floats, float64[::1]],
+    cuts: Annotated[Ints, int64[::1]],
+    rows: Annotated[Ints, int64[:, ::1]],
+) -> None:
+    """The first, lowest, highest and last row with a value between each pair of cuts."""
+    for column in range(len(cuts) - 1):
+        first = lowest = highest = last = -1
+        low, high = np.inf, -np.inf
+        for row in range(cuts[column], cuts[column + 1]):
+            value = values[row]
+            if abs(value) < np.inf:
+                first, last = row if first < 0 else first, row
+                if value < low:
+                    low, lowest = value, row
+                if value > high:
+                    high, highest = value, row
+        rows[column, 0], rows[column, 1] = first, lowest
+        rows[column, 2], rows[column, 3] = highest, last
+
+
+def _height_axis(
+    title: str, log: bool, heights: list[Floats], runs: list[RunResult]
+) -> tuple[Axis, float, float]:
+    """A range in which a run that blows up leaves the picture, instead of flattening the rest."""
+    shown = [np.log10(h[h > 0]) if log else np.clip(h, -1e300, 1e300) for h in heights]
+    failed = [run.status in FAILURES for run in runs]
+    everything = np.concatenate([[], *shown])
+    low, high = (everything.min(), everything.max()) if len(everything) else (0.0, 0.0)
+    if len(everything):
+        start = max(h[0] for h in shown if len(h))
+        sound = np.concatenate([[start], *(h for h, bad in zip(shown, failed, strict=True) if not bad)])
+        if log:
+            ends = [h[-1] for h, bad in zip(shown, failed, strict=True) if len(h) and not bad]
+            settled = all(end < start + 2 * _DECADES_OF_DIVERGENCE for end in ends)
+            room = 2 * _DECADES_OF_DIVERGENCE if all(failed) else _DECADES_OF_DIVERGENCE
+            high = min(high, max([start, *ends] if settled else [start]) + room)
+            low = max(low, start - _MOST_DECADES)
+        else:
+            room = (start - sound.min()) or abs(start) or float(np.median(np.abs(everything))) or 1.0
+            room *= 10 if all(failed) else 1
+            low, high = max(low, sound.min() - room), min(high, start + room)
+    if high - low <= 1e-12 * abs(high):
+        low, high = low - (0.5 if log else abs(low) / 10 or 1), high + (0.5 if log else abs(high) / 10 or 1)
+    margin, zero = 0.05 * (high - low), None
+    if log and any((h == 0).any() for h in heights):
+        low = zero = low - 1.6 * margin
+    return Axis(title, log, zero, grid=True), float(low - margin), float(high + margin)

@@ -1,0 +1,133 @@
+"""The landscape: contours of f, or a drift's mean field, with the paths on top."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from optviz.arrays import Floats
+from optviz.scenes.axes import Axis
+from optviz.scenes.contours import Field, field_of
+from optviz.scenes.frame import Frame
+from optviz.scenes.graph import graph
+from optviz.scenes.halfspace import Witnesses, hyperplane_label
+from optviz.scenes.paths import Paths, colour_of
+from optviz.scenes.plane import Plane, fitted, followed
+from optviz.scenes.shapes import Arrows, Changes, Handle, Line, Moment, Region, Scene, Shape
+from optviz.scenes.wording import caption, level_change, sublevel_label
+from optviz.solving.results import Solution
+
+_ARROW_SPACING, _NORMAL_LENGTH = 42, 38  # pixels
+
+
+def landscape(solution: Solution, frame: Frame) -> Scene:
+    plane, problem = Plane.of(solution), solution.problem
+    if problem.dimension == 1:
+        return graph(solution, plane, frame)
+    box = frame.box or fitted(solution, plane, frame)
+    field = field_of(plane, box, frame)
+    paths = Paths(solution, plane.project, box, frame)
+    name = "‖drift‖" if problem.is_drift else "f"
+    backdrop, geometry = field.shapes, None
+    if problem.is_drift:
+        backdrop = [*backdrop, _mean_field(plane, field, frame)]
+    else:
+        field.problem.gradients(problem.start)  # compiled here, not in the middle of a frame
+        geometry = _Geometry(solution, plane, field, frame, Witnesses(solution, field.problem))
+
+    def at(t: int) -> Moment:
+        moment = geometry.at(t) if geometry else Moment()
+        return Moment([*moment.shapes, *paths.at(t)], moment.level)
+
+    def value(x: float, y: float) -> float:
+        return problem.sign * field.problem.value(plane.lift(np.array([x, y])))
+
+    def drag(handle: Handle, x: float, y: float) -> Changes:
+        if handle == "start":
+            return plane.start_at(np.array([x, y]), box.spans)
+        return level_change(value(x, y))
+
+    return Scene(
+        box,
+        Axis(plane.names[0]),
+        Axis(plane.names[1]),
+        backdrop,
+        paths.trails,
+        at,
+        key=field.key(name),
+        caption=caption(solution, plane),
+        readout=lambda x, y: plane.readout(np.array([x, y]), name, value(x, y)),
+        drag=drag,
+        is_rough=field.is_rough,
+    )
+
+
+def _mean_field(plane: Plane, field: Field, frame: Frame) -> Arrows:
+    """Arrows of one length, as Robbins–Monro would move; the bands tell the drift's size."""
+    box, pixel = field.box, field.box.spans / frame.size
+    counts = np.maximum(frame.size // _ARROW_SPACING, 1)
+    shares = np.stack(np.meshgrid(*[(np.arange(n) + 0.5) / n for n in counts]), -1).reshape(-1, 2)
+    centres = box.low + shares * box.spans
+    ways = -plane.project(field.problem.gradients(plane.lift(centres)) * plane.problem.scale**2)
+    with np.errstate(all="ignore"):
+        half = 0.26 * _ARROW_SPACING * ways / np.hypot(*(ways / pixel).T)[:, None]
+    known = np.isfinite(half).all(1)
+    tips, tails = (centres + half)[known], (centres - half)[known]
+    return Arrows(tips, frame.theme.muted, tails, 1.0, 6, alpha=0.8, label="mean drift")
+
+
+@dataclass(frozen=True)
+class _Geometry:
+    """The sublevel set and the hyperplane of the run that is followed."""
+
+    solution: Solution
+    plane: Plane
+    field: Field
+    frame: Frame
+    witnesses: Witnesses
+
+    def at(self, t: int) -> Moment:
+        view, problem, run = self.solution.experiment.view, self.field.problem, followed(self.solution)
+        x = run.trace.x[run.trace.row_at(t)] if run else problem.start
+        colour = colour_of(self.solution, run, self.frame) if run else self.frame.theme.accent
+        value = problem.value(x)
+        level = value if view.level is None else problem.sign * view.level
+        if not np.isfinite(value):
+            return Moment()
+        rim = self.field.contour(value)
+        shapes: list[Shape] = []
+        if view.sublevel and len(inside := self.field.below(level)):
+            label = sublevel_label(self.solution, run)
+            shapes.append(Region(inside, colour, alpha=0.14, label=label))
+            edge = rim if view.level is None else self.field.contour(level)
+            shapes.append(Line(edge, colour, 1.0, alpha=0.9, handle="level"))
+        if view.hyperplane and not self._has_arrived(x):
+            shapes += self._hyperplane(x, value, rim)
+        return Moment(shapes, problem.sign * level if view.sublevel else None)
+
+    def _has_arrived(self, x: Floats) -> bool:
+        """So near a minimiser, the gradient's direction means nothing at this magnification."""
+        optimum, pixel = self.solution.optimum, self.field.box.spans / self.frame.size
+        return optimum is not None and bool(optimum.distance(x) < pixel.min())
+
+    def _hyperplane(self, x: Floats, value: float, rim: Floats) -> list[Shape]:
+        """Where {p : ∇f·(p − x) = 0} cuts the plane, and the way downhill from it."""
+        plane, box, ink = self.plane, self.field.box, self.frame.theme.ink
+        gradient = self.field.problem.gradients(x)
+        normal, pixel = plane.project(gradient), box.spans / self.frame.size
+        if not (np.isfinite(gradient).all() and normal.any()):
+            return []
+        size = np.hypot(*normal)
+        gradient, normal, foot = gradient / size, normal / size, plane.project(x)
+        foot = foot + normal * (gradient @ (x - plane.lift(foot)))
+        overhang = np.nan_to_num((rim - foot) @ normal).max(initial=0) / np.hypot(*(normal * pixel))
+        separates = overhang < 1.5 and self.witnesses.allow(x, value, gradient)
+        line = box.line(foot, np.array([-normal[1], normal[0]]))
+        shapes: list[Shape] = [
+            Line(line, ink, 1.2, dashed=not separates, alpha=0.85, label=hyperplane_label(separates))
+        ]
+        if box.holds(foot):
+            way = -normal * plane.project(plane.problem.scale) ** 2
+            tip = foot + _NORMAL_LENGTH * way / np.hypot(*(way / pixel))
+            label = "∇f" if plane.problem.sign < 0 else "−∇f"
+            shapes.append(Arrows(tip[None], ink, foot[None], 1.3, 8, alpha=0.85, label=label))
+        return shapes

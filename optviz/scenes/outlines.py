@@ -1,0 +1,32 @@
+"""The outlines of symbols and arrowheads, in pixels, for whatever draws them."""
+
+import numpy as np
+
+from optviz.arrays import Floats
+
+
+def _spokes(radii: list[float], turn: float = 0) -> Floats:
+    angles = turn + 2 * np.pi * np.arange(len(radii)) / len(radii)
+    return np.asarray(np.column_stack([np.sin(angles), np.cos(angles)]) * np.array(radii)[:, None])
+
+
+# One pixel across, with y upward.
+STAR = _spokes([0.58, 0.25] * 5)
+CROSS = np.array(
+    [
+        [x * c - y * s, x * s + y * c]
+        for c, s in _spokes([1.0] * 4, np.pi / 4)[::-1, ::-1]
+        for x, y in ((0.13, 0.13), (0.13, 0.62), (-0.13, 0.62))
+    ]
+)
+
+
+def arrow_parts(tails: Floats, tips: Floats, head: float) -> tuple[Floats, Floats]:
+    """Shafts and closed heads, each as points with a row of NaN after every arrow."""
+    along = (tips - tails) / np.maximum(np.hypot(*(tips - tails).T), 1e-9)[:, None] * head
+    across = 0.38 * along[:, ::-1] * [1, -1]
+    pen_up = np.full_like(tips, np.nan)
+    neck = tips - 0.8 * along
+    shafts = np.stack([tails, neck, pen_up], 1)
+    heads = np.stack([tips, tips - along + across, neck, tips - along - across, tips, pen_up], 1)
+    return shafts.reshape(-1, 2), heads.reshape(-1, 2)

@@ -1,0 +1,100 @@
+"""Runs on a landscape or a graph: trails, iterates, clouds of replicates, start and optimum."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from optviz.arrays import Floats
+from optviz.experiment.run import colours
+from optviz.scenes.frame import Box, Frame
+from optviz.scenes.plane import visible
+from optviz.scenes.shapes import Arrows, Markers, Shape, Trail
+from optviz.solving.methods import METHODS
+from optviz.solving.results import RunResult, Solution
+from optviz.solving.status import FAILURES
+
+MOST_CLOUD_POINTS = 2000
+_FEW_ITERATES = 120
+_EXIT_ARROW = 16  # pixels
+
+
+def colour_of(solution: Solution, run: RunResult, frame: Frame) -> str:
+    return frame.theme.run(colours(solution.experiment.run)[run.index])
+
+
+def is_steady(solution: Solution, run: RunResult) -> bool:
+    """Whether its path is orderly enough to be drawn bold, with its iterates marked."""
+    return METHODS[solution.experiment.run[run.index].method].is_exact or run.nit <= _FEW_ITERATES
+
+
+def stacked(solution: Solution) -> list[RunResult]:
+    """The visible runs from the bottom up, so that noisy paths do not bury the orderly ones."""
+    return sorted(visible(solution), key=lambda run: (is_steady(solution, run), -run.index))
+
+
+def head(run: RunResult, t: int, point: Floats, colour: str, frame: Frame) -> Markers:
+    if t >= run.nit and run.status in FAILURES:
+        return Markers(point[None], colour, "cross", 10)
+    return Markers(point[None], colour, "dot", 9, frame.theme.paper)
+
+
+class Paths:
+    """`place` takes points of the problem to points of the picture."""
+
+    def __init__(
+        self, solution: Solution, place: Callable[[Floats], Floats], box: Box, frame: Frame
+    ) -> None:
+        self._place, self._box, self._frame = place, box, frame
+        self._runs = stacked(solution)
+        self.trails = []
+        self._exits = []
+        for run in self._runs:
+            frame.check()
+            bold, points = is_steady(solution, run), place(run.trace.x)
+            self.trails.append(
+                Trail(
+                    points,
+                    colour_of(solution, run, frame),
+                    run.trace.t,
+                    run.index,
+                    width=1.9 if bold else 1.2,
+                    dotted=bold,
+                    alpha=1 if bold else 0.9,
+                    label=run.label,
+                )
+            )
+            inside = box.holds(points)
+            self._exits.append(np.flatnonzero(inside[:-1] & ~inside[1:]))
+        theme, optimum = frame.theme, solution.optimum
+        start = place(solution.problem.start[None])
+        self._start = Markers(start, theme.ink, "ring", 12, theme.paper, label="start", handle="start")
+        self._optima: list[Shape] = []
+        if optimum is not None:
+            label = "root" if solution.problem.is_drift else "optimum"
+            label += " (estimate)" * optimum.is_estimate
+            self._optima = [Markers(place(optimum.points), theme.ink, "star", 15, theme.paper, label=label)]
+
+    def at(self, t: int) -> list[Shape]:
+        clouds: list[Shape] = []
+        heads: list[Shape] = []
+        for run, trail, exits in zip(self._runs, self.trails, self._exits, strict=True):
+            row = run.trace.row_at(t)
+            if self._box.holds(trail.points[row]):
+                heads.append(head(run, t, trail.points[row], trail.colour, self._frame))
+            elif (left := exits.searchsorted(row)) > 0:
+                heads += self._exit(trail.points[exits[left - 1] :][:2], trail.colour)
+            if run.ensemble is not None:
+                checkpoint = int(run.ensemble.checkpoint_t.searchsorted(t, side="right")) - 1
+                cloud = self._place(run.ensemble.at(checkpoint, MOST_CLOUD_POINTS))
+                clouds.append(Markers(cloud, trail.colour, "dot", 3, alpha=0.5))
+        return [*clouds, *self._optima, self._start, *heads]
+
+    def _exit(self, segment: Floats, colour: str) -> list[Shape]:
+        """An arrow where the path left the picture."""
+        inside, way = segment[0], segment[1] - segment[0]
+        if not np.isfinite(way).all():
+            return []
+        pixel = self._box.spans / self._frame.size
+        way = way / np.hypot(*(way / pixel))
+        tip = self._box.exit(inside, way)
+        return [Arrows(tip[None], colour, (tip - _EXIT_ARROW * way)[None], 2.2, 13)]

@@ -1,0 +1,111 @@
+"""The shapes that a scene is made of.
+
+Points are (n, 2) arrays in the axes' coordinates, where a row of NaN lifts the pen. Widths and
+sizes are in pixels of 1/96 inch. A shape with a `label` appears in the legend.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from optviz.arrays import Floats, Ints
+from optviz.scenes.axes import Axis
+from optviz.scenes.frame import Box
+
+Symbol = Literal["dot", "ring", "star", "cross"]
+# What the pointer can take hold of. The window decides what dragging each one changes.
+Handle = Literal["start", "level"]
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    points: Floats
+    colour: str
+    alpha: float = field(default=1.0, kw_only=True)
+    label: str = field(default="", kw_only=True)
+    handle: Handle | None = field(default=None, kw_only=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Line(Shape):
+    width: float = 1.0
+    dashed: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Region(Shape):
+    """Closed rings; a hole winds the other way."""
+
+    hatched: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Markers(Shape):
+    symbol: Symbol = "dot"
+    size: float = 8.0
+    edge: str | None = None  # an outline, or the inside of a ring
+
+
+@dataclass(frozen=True, eq=False)
+class Arrows(Shape):
+    """Each row of `points` is a tip, and the same row of `tails` is where its arrow begins."""
+
+    tails: Floats
+    width: float = 1.5
+    head: float = 8.0
+
+
+@dataclass(frozen=True, eq=False)
+class Trail(Shape):
+    """A line that the timeline reveals: point k appears at time `t[k]`."""
+
+    t: Ints
+    run: int
+    width: float = 1.5
+    dotted: bool = False  # mark the points that stand clear of the one before
+    ghost: float = 0.0  # the opacity of what is still to come
+
+
+@dataclass(frozen=True)
+class Key:
+    """What the bands' colours mean. `levels` lie between the `colours`."""
+
+    levels: tuple[float, ...]
+    colours: tuple[str, ...]
+    title: str
+
+    @property
+    def digits(self) -> int:
+        """Enough significant digits to tell the levels apart."""
+        return next(n for n in range(3, 18) if len({f"{v:.{n}g}" for v in self.levels}) == len(self.levels))
+
+
+@dataclass(frozen=True)
+class Moment:
+    """What is drawn over the trails at one time."""
+
+    shapes: Sequence[Shape] = ()
+    level: float | None = None  # of the shaded set, to mark on the key
+
+
+Changes = dict[tuple[str | int, ...], object]
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    box: Box
+    x: Axis
+    y: Axis
+    backdrop: Sequence[Shape] = ()
+    trails: Sequence[Trail] = ()
+    at: Callable[[int], Moment] = lambda t: Moment()
+    key: Key | None = None
+    caption: str = ""
+    readout: Callable[[float, float], str] = lambda x, y: ""
+    # The edit that dragging a handle to a point makes.
+    drag: Callable[[Handle, float, float], Changes] = lambda handle, x, y: {}
+    is_rough: bool = False  # more effort would give a finer picture
+
+    def legend(self, moment: Moment) -> list[Shape]:
+        labelled = (s for s in (*self.trails, *self.backdrop, *moment.shapes) if s.label)
+        return list({(shape.label, shape.colour): shape for shape in labelled}.values())
