@@ -33,7 +33,7 @@ def legend_handle(shape: Shape) -> Artist:
     if isinstance(shape, Region):
         return Patch(**_fill(shape) | {"alpha": min(2 * shape.alpha, 1)})
     if isinstance(shape, Arrows):
-        return Line2D([], [], color=shape.colour, marker=r"$\rightarrow$", markersize=9, markeredgewidth=0, linestyle="")
+        return Line2D([], [], color=shape.colour, marker=r"$\rightarrow$", markersize=9, markeredgewidth=0.4, linestyle="")
     if isinstance(shape, Trail):
         return Line2D([], [], color=shape.colour, linewidth=1.6)
     return Line2D([], [], **_pen(shape))

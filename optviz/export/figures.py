@@ -1,8 +1,7 @@
 """Writes views side by side as a figure fit for a paper."""
 
 import textwrap
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -10,48 +9,23 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
-from optviz.errors import InputError
 from optviz.export.drawing import draw_scene, legend_handle
+from optviz.export.layout import FORMATS, Layout
 from optviz.files import format_of, replacing
 from optviz.scenes.axes import number
-from optviz.scenes.frame import QUICK, Box, Frame
+from optviz.scenes.frame import FINE, QUICK, Frame
 from optviz.scenes.shapes import Key, Scene, Trail
-from optviz.scenes.theme import LIGHT, Theme
+from optviz.scenes.theme import Theme
 from optviz.scenes.views import view_named
 from optviz.solving.results import Solution
 
-FORMATS = ("png", "svg", "pdf")
-SIZE_LIMITS, DPI_LIMITS, MAX_PIXELS = (1.5, 60.0), (30.0, 2400.0), 150_000_000
 _PIXELS_PER_INCH = 96
 _DENSITY = 2.0  # finer than a screen, so that contours and paths bear magnifying
 _FONT = 8
+_KEY_PLACE = (1.025, 0, 0.035, 1)  # in fractions of the panel
 _TICK_ROOM = (0.62, 0.4)  # inches for a tick on the horizontal and the vertical axis
-
-
-@dataclass(frozen=True)
-class Layout:
-    views: Sequence[str] = ("landscape", "convergence")
-    size: tuple[float, float] | None = None  # inches
-    dpi: float = 300
-    theme: Theme = LIGHT
-    boxes: Mapping[str, Box] = field(default_factory=dict)  # ranges to show just as they are
-
-    @property
-    def inches(self) -> tuple[float, float]:
-        return self.size or ((4.4, 3.7) if len(self.views) == 1 else (3.6 * len(self.views), 3.4))
-
-    def check(self) -> None:
-        if not self.views:
-            raise InputError("choose at least one view")
-        for name in self.views:
-            view_named(name)
-        if not all(SIZE_LIMITS[0] <= side <= SIZE_LIMITS[1] for side in self.inches):
-            raise InputError("the size is past the limit: each side is {:g} to {:g} inches".format(*SIZE_LIMITS))
-        if not DPI_LIMITS[0] <= self.dpi <= DPI_LIMITS[1]:
-            raise InputError("the resolution is past the limit of {:g} to {:g} dpi".format(*DPI_LIMITS))
-        if self.inches[0] * self.inches[1] * self.dpi**2 > MAX_PIXELS:
-            raise InputError(f"size and resolution pass the limit of {MAX_PIXELS:,} pixels")
 
 
 def check_figure(path: Path, views: Sequence[str], size: tuple[float, float] | None, dpi: float) -> None:
@@ -97,37 +71,27 @@ def _style(theme: Theme) -> Any:
 
 
 def _figure(solution: Solution, layout: Layout) -> Figure:
-    """A scene depends on its panel's shape and the panel on the scene's labels, so sketch first."""
-    figure = Figure(layout.inches, layout="constrained")
-    weights = [1.18 if name == "landscape" else 1 for name in layout.views]
+    figure = Figure(layout.inches)
+    engine = ConstrainedLayoutEngine(wspace=0.04)
+    weights = [1.15 if name == "landscape" else 1 for name in layout.views]
+    figure.set_layout_engine(engine)
     panels = figure.subplots(1, len(layout.views), squeeze=False, width_ratios=weights)[0]
     t = solution.experiment.view.t
     t = max((run.nit for run in solution.runs), default=0) if t is None else t
-
-    def scenes(effort: dict[str, float]) -> list[tuple[Scene, Frame]]:
+    # A scene depends on its panel's shape, and the panel on the scene's labels. So go round.
+    for effort in (QUICK, QUICK, FINE):
+        if panels[0].get_xlabel():
+            engine.execute(figure)
         made = []
         for name, panel in zip(layout.views, panels, strict=True):
             width, height = panel.get_position().size * layout.inches * _PIXELS_PER_INCH
-            frame = Frame(width, height, _DENSITY, layout.theme, layout.boxes.get(name))
-            frame = replace(frame, **effort)  # type: ignore[arg-type]
+            frame = Frame(width, height, _DENSITY, layout.theme, layout.boxes.get(name), effort=effort)
             made.append((view_named(name)(solution, frame), frame))
-            _label(panel, made[-1][0], frame)
-        return made
-
-    sketches = scenes({"effort": QUICK, "density": 0.5})
-    bars = [panel.inset_axes((1.025, 0, 0.035, 1)) if scene.key else None for panel, (scene, _) in zip(panels, sketches, strict=True)]
-    for bar, (scene, _) in zip(bars, sketches, strict=True):
-        if bar and scene.key:
-            _key(bar, scene.key)
-    _legend(figure, [scene for scene, _ in sketches], t)
-    figure.draw_without_rendering()
+            _label(panel, *made[-1])
+        _legend(figure, [scene for scene, _ in made], t)
     figure.set_layout_engine("none")
-    final = scenes({})
-    _legend(figure, [scene for scene, _ in final], t)
-    for panel, bar, (scene, frame) in zip(panels, bars, final, strict=True):
+    for panel, (scene, frame) in zip(panels, made, strict=True):
         draw_scene(panel, scene, frame, t)
-        if bar and scene.key:
-            _key(bar, scene.key)
     return figure
 
 
@@ -140,9 +104,10 @@ def _label(panel: Axes, scene: Scene, frame: Frame) -> None:
         side.set_label_text(axis.label)
         side.grid(axis.grid)
     panel.set(xlim=box[:2], ylim=box[2:])
-    if not panel.get_title("left"):  # wrapped once, so that it keeps the room it was given
-        caption = textwrap.fill(scene.caption, max(int(inches[0] * 17), 10))
-        panel.set_title(caption, loc="left", fontsize=_FONT - 1, color=frame.theme.muted, pad=4)
+    caption = textwrap.fill(scene.caption, max(int(inches[0] * 17), 10))
+    panel.set_title(caption, loc="left", fontsize=_FONT - 1, color=frame.theme.muted, pad=4)
+    if scene.key:
+        _key(panel.child_axes[0] if panel.child_axes else panel.inset_axes(_KEY_PLACE), scene.key)
 
 
 def _key(bar: Axes, key: Key) -> None:
@@ -153,7 +118,7 @@ def _key(bar: Axes, key: Key) -> None:
     bar.set_yticks([k + 1 for k in shown], [number(key.levels[k], key.digits) for k in shown], fontsize=_FONT - 1.5)
     bar.yaxis.tick_right()
     bar.set_xticks([])
-    bar.set_xlabel(key.title, loc="left")
+    bar.set_title(key.title, fontsize=_FONT, loc="left", pad=3)
 
 
 def _legend(figure: Figure, scenes: list[Scene], t: int) -> None:

@@ -180,6 +180,7 @@ class _Builder:
             sample_jumps=bool(switches and spec.objective)
             and jumps(sample.node, sample.undefined, switches, start, draws, scope.parameters),
             given_optimum=given,
+            unused=tuple(name for name in spec.start if canonical(name) not in scope.used),
         )
 
     def _function(self, key: str) -> FormulaFunction:

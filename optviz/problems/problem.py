@@ -54,6 +54,7 @@ class Problem:
     is_quadratic: bool
     sample_jumps: bool
     given_optimum: Floats | None
+    unused: tuple[str, ...] = ()  # names in `start` that no formula mentions
 
     @property
     def dimension(self) -> int:

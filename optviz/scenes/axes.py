@@ -43,7 +43,7 @@ class Axis:
             floor, low = [(self.zero, "0")], self.zero + min(0.4 * (high - low) / room, 2)
         low, high = max(low, -323), min(high, 308)
         if high - low > 2:
-            spacing = max(_round_up((high - low) / room), 1)
+            spacing = max(_round_up((high - low) / room, (1, 2, 3, 5, 10)), 1)
             return floor + [(p, _power_text(p)) for p in _multiples(low, high, spacing)]
         if high - low < 0.7:
             even = Axis(whole=self.whole).ticks(10**low, 10**high, room * 0.7) if high > low else []
@@ -53,9 +53,9 @@ class Axis:
         return floor + [(math.log10(v), number(v)) for v in shown]
 
 
-def _round_up(spacing: float) -> float:
+def _round_up(spacing: float, multiples: tuple[int, ...] = (1, 2, 5, 10)) -> float:
     unit = 10.0 ** math.floor(math.log10(max(spacing, 1e-300)))
-    return next(m * unit for m in (1, 2, 5, 10) if m * unit >= spacing * 0.999)
+    return next(m * unit for m in multiples if m * unit >= spacing * 0.999)
 
 
 def _multiples(low: float, high: float, spacing: float) -> list[float]:

@@ -17,8 +17,9 @@ from optviz.scenes.wording import sentence
 from optviz.solving.results import RunResult, Solution
 from optviz.solving.status import FAILURES
 
-_MOST_DECADES = 18  # below that, one run's rounding errors would flatten every other run
+_MOST_DECADES = 14  # below that, one run's rounding errors would flatten every other run
 _DECADES_OF_DIVERGENCE = 3
+_DOTTED_ROWS = 60
 _LOG_ZERO = -0.4  # where a count of 0 sits on a log axis
 
 
@@ -56,7 +57,7 @@ def convergence(solution: Solution, frame: Frame) -> Scene:
             run.trace.t[kept],
             run.index,
             width=1.9 if is_steady(solution, run) else 1.2,
-            dotted=is_steady(solution, run) and len(kept) == len(curve.values),
+            dotted=len(curve.values) <= _DOTTED_ROWS,
             ghost=0.22,
             label=run.label,
         )

@@ -9,29 +9,40 @@ from optviz.arrays import Floats, Ints
 from optviz.engine.jit import Kernel
 from optviz.scenes.frame import Frame
 from optviz.scenes.shapes import Scene, Trail
-from optviz.scenes.strokes import Events, device_size, strokes
+from optviz.scenes.strokes import Events, Strokes, device_size, strokes
 from optviz.scenes.theme import channels
 
 Planes = Annotated[Ints, numba.uint8[:, ::1]]
 
 
 class Ink:
-    """`image` is premultiplied RGBA. Moving in time touches only the pixels that change."""
+    """`image` is premultiplied BGRA, as Qt keeps it. Moving in time touches only the pixels that change."""
 
-    def __init__(self, scene: Scene, frame: Frame, t: int) -> None:
+    def __init__(self, scene: Scene, frame: Frame, t: int, before: "Ink | None" = None) -> None:
         self.trails = scene.trails
+        self._setting = (scene.box, device_size(frame), frame.density)
         width, height = device_size(frame)
         self.image = np.zeros((height, width, 4), np.uint8)
-        drawn = [strokes(trail, scene.box, frame) for trail in self.trails]
-        self._events = [stroke.events for stroke in drawn]
+        self._drawn: list[Strokes] = [
+            (before and before._already_drawn(trail, self._setting)) or strokes(trail, scene.box, frame)
+            for trail in self.trails
+        ]
+        self._events = [stroke.events for stroke in self._drawn]
         self._rows = [np.ascontiguousarray(events["row"]) for events in self._events]
         self._shown = [len(events) for events in self._events]
-        self._whole = np.array([stroke.cover for stroke in drawn], np.uint8).reshape(-1, width * height)
+        self._whole = np.array([stroke.cover for stroke in self._drawn], np.uint8).reshape(-1, width * height)
         self._covers = self._whole.copy()
         pens = [(*channels(trail.colour), trail.alpha, trail.ghost) for trail in self.trails]
         self._pens = np.array(pens, dtype=float).reshape(-1, 5)
         self._wind(t)
         self._paint(np.flatnonzero(self._whole.any(0)).astype(np.int32))
+
+    def _already_drawn(self, trail: Trail, setting: object) -> Strokes | None:
+        for old, drawn in zip(self.trails, self._drawn, strict=True):
+            alike = old.t is trail.t and (old.width, old.dotted) == (trail.width, trail.dotted)
+            if setting == self._setting and alike and np.array_equal(old.points, trail.points):
+                return drawn
+        return None
 
     def show(self, t: int) -> None:
         for changed in self._wind(t):
@@ -89,4 +100,4 @@ def _blend(
                 green += share * (pens[k, 1] - green)
                 blue += share * (pens[k, 2] - blue)
                 alpha += share * (255 - alpha)
-        image[pixel, 0], image[pixel, 1], image[pixel, 2], image[pixel, 3] = red, green, blue, alpha
+        image[pixel, 0], image[pixel, 1], image[pixel, 2], image[pixel, 3] = blue, green, red, alpha

@@ -35,7 +35,7 @@ def stacked(solution: Solution) -> list[RunResult]:
 def head(run: RunResult, t: int, point: Floats, colour: str, frame: Frame) -> Markers:
     if t >= run.nit and run.status in FAILURES:
         return Markers(point[None], colour, "cross", 10)
-    return Markers(point[None], colour, "dot", 9, frame.theme.paper)
+    return Markers(point[None], colour, "dot", 11, frame.theme.paper)
 
 
 class Paths:
@@ -58,7 +58,7 @@ class Paths:
                     run.trace.t,
                     run.index,
                     width=1.9 if bold else 1.2,
-                    dotted=bold,
+                    dotted=bold or solution.problem.dimension == 1,
                     alpha=1 if bold else 0.9,
                     label=run.label,
                 )
@@ -72,7 +72,7 @@ class Paths:
         if optimum is not None:
             label = "root" if solution.problem.is_drift else "optimum"
             label += " (estimate)" * optimum.is_estimate
-            self._optima = [Markers(place(optimum.points), theme.ink, "star", 15, theme.paper, label=label)]
+            self._optima = [Markers(place(optimum.points), theme.ink, "star", 14, theme.paper, label=label)]
 
     def at(self, t: int) -> list[Shape]:
         clouds: list[Shape] = []
@@ -87,7 +87,7 @@ class Paths:
                 checkpoint = int(run.ensemble.checkpoint_t.searchsorted(t, side="right")) - 1
                 cloud = self._place(run.ensemble.at(checkpoint, MOST_CLOUD_POINTS))
                 clouds.append(Markers(cloud, trail.colour, "dot", 3, alpha=0.5))
-        return [*clouds, *self._optima, self._start, *heads]
+        return [*clouds, self._start, *heads, *self._optima]
 
     def _exit(self, segment: Floats, colour: str) -> list[Shape]:
         """An arrow where the path left the picture."""

@@ -119,6 +119,7 @@ class Solution:
     runs: tuple[RunResult, ...]
     refused: dict[int, InputError]  # by the run's index
     progress: float  # 1 once everything has ended
+    is_searching: bool  # for the optimum
 
     @property
     def variables(self) -> tuple[str, ...]:

@@ -98,7 +98,7 @@ class Solver:
         )
         refused = dict(self.refused)
         return Solution(
-            self.experiment, self.problem, optimum, why, results, refused, self.progress
+            self.experiment, self.problem, optimum, why, results, refused, self.progress, found is _SEARCHING
         )
 
 

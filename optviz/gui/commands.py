@@ -1,0 +1,148 @@
+"""The one table behind the menus, the keys and the timeline's buttons."""
+
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QAction, QActionGroup, QKeySequence
+from PySide6.QtWidgets import QMenu
+
+from optviz.gui import dialogs
+from optviz.gui.recent import recent_files
+from optviz.gui.style import SCHEMES, icon
+
+if TYPE_CHECKING:
+    from optviz.gui.window import MainWindow
+
+Standard = QKeySequence.StandardKey
+# A focused control has the first claim on these. The window hears them only if it declines.
+BARE_KEYS = ("Space", "Left", "Right", "Home", "End", "F")
+
+
+class Command(NamedTuple):
+    name: str
+    text: str
+    keys: str | Standard
+    run: Callable[[], object]
+    symbol: str = ""
+
+
+def _menus(window: "MainWindow") -> dict[str, list[Command | QAction | QMenu | None]]:
+    context, filing, runs = window.context, window.filing, window.runs
+    document, session, playback = context.document, context.session, context.playback
+    undo, redo = document.history.createUndoAction(window), document.history.createRedoAction(window)
+    undo.setShortcuts(Standard.Undo)
+    redo.setShortcuts(list(dict.fromkeys([*QKeySequence.keyBindings(Standard.Redo), QKeySequence("Ctrl+Y")])))
+    return {
+        "&File": [
+            Command("new", "&New", Standard.New, filing.new),
+            Command("open", "&Open…", Standard.Open, filing.choose_and_open),
+            Command("presets", "Open &preset…", "Ctrl+P", window.pick_preset),
+            _recent_menu(window),
+            None,
+            Command("save", "&Save", Standard.Save, filing.save),
+            Command("save_as", "Save &as…", "Ctrl+Shift+S", filing.save_as),
+            None,
+            Command("figure", "Export &figure…", "Ctrl+E", lambda: window.exporting.figure(filing.stem, window.boxes)),
+            Command("traces", "Export &traces…", "Ctrl+Shift+E", lambda: window.exporting.traces(filing.stem)),
+            None,
+            Command("quit", "&Quit", "Ctrl+Q", window.close),
+        ],
+        "&Edit": [
+            undo,
+            redo,
+            None,
+            Command("copy", "&Copy plot", Standard.Copy, lambda: window.exporting.copy(window.active_plot.view, window.boxes)),
+            None,
+            Command("formula", "&Formula", "Ctrl+L", window.edit_formula),
+            Command("notes", "&Notes…", "", lambda: dialogs.edit_notes(window, document)),
+            Command("text", "Experiment as &text…", "Ctrl+T", lambda: dialogs.edit_as_text(window, document)),
+        ],
+        "&View": [
+            Command("fit", "&Fit the plots", "F", window.fit_plots),
+            None,
+            *(dock.toggleViewAction() for dock in window.docks.values()),
+            Command("layout", "&Reset layout", "", window.reset_layout),
+            None,
+            _theme_menu(window),
+        ],
+        "&Run": [
+            Command("play", "&Play", "Space", playback.toggle, "play"),
+            Command("back", "Step &back", "Left", lambda: playback.step(-1), "chevron-left"),
+            Command("forward", "Step &forward", "Right", lambda: playback.step(1), "chevron-right"),
+            Command("first", "Go to &start", "Home", lambda: playback.seek(0), "page-first"),
+            Command("last", "Go to &end", "End", lambda: playback.seek(math.inf), "page-last"),
+            None,
+            runs.add_menu,
+            Command("duplicate", "&Duplicate run", "Ctrl+D", runs.duplicate),
+            Command("hide", "&Hide or show run", "Ctrl+Shift+H", runs.toggle_hidden),
+            Command("remove", "Re&move run", "Ctrl+Shift+D", runs.remove),
+            Command("seed", "&New seed", "Ctrl+R", runs.new_seed),
+            None,
+            Command("pause", "Pause sol&ving", "Ctrl+Shift+P", lambda: session.set_paused(not session.is_paused), "pause-circle-outline"),
+            Command("cancel", "&Cancel solving", "Ctrl+.", session.cancel, "close-circle-outline"),
+            Command("restart", "Solve a&gain", "F5", session.restart),
+        ],
+        "&Help": [
+            Command("help", "&Formulas and keys", "F1", lambda: dialogs.show_help(window)),
+            Command("about", "&About optviz", "", lambda: dialogs.show_about(window)),
+        ],
+    }
+
+
+def install(window: "MainWindow") -> dict[str, QAction]:
+    """Fill the menu bar, and return the commands' actions by name."""
+    actions = {}
+    for title, entries in _menus(window).items():
+        menu = window.menuBar().addMenu(title)
+        for entry in entries:
+            if isinstance(entry, Command):
+                actions[entry.name] = _action(window, entry)
+                menu.addAction(actions[entry.name])
+            elif isinstance(entry, QMenu):
+                menu.addMenu(entry)
+            elif entry is None:
+                menu.addSeparator()
+            else:
+                menu.addAction(entry)
+    actions["pause"].setCheckable(True)
+    return actions
+
+
+def _action(window: "MainWindow", command: Command) -> QAction:
+    action = QAction(command.text, window, iconVisibleInMenu=False)
+    action.setShortcut(QKeySequence(command.keys))
+    if command.keys in BARE_KEYS:
+        action.setShortcutContext(Qt.ShortcutContext.WidgetShortcut)
+    if command.symbol:
+        action.setIcon(icon(command.symbol))
+        keys = action.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
+        action.setToolTip(f"{command.text.replace('&', '')} ({keys})")
+    action.triggered.connect(lambda: command.run())
+    return action
+
+
+def _recent_menu(window: "MainWindow") -> QMenu:
+    menu = QMenu("Open &recent", window)
+
+    def fill() -> None:
+        menu.clear()
+        for file in recent_files():
+            menu.addAction(str(file).replace("&", "&&"), lambda file=file: window.filing.open(file))
+        if menu.isEmpty():
+            menu.addAction("None yet").setEnabled(False)
+
+    menu.aboutToShow.connect(fill)
+    return menu
+
+
+def _theme_menu(window: "MainWindow") -> QMenu:
+    menu, look = QMenu("&Theme", window), window.context.look
+    group = QActionGroup(menu)
+    for scheme in SCHEMES:
+        action = menu.addAction(f"&{scheme}", lambda scheme=scheme: look.choose(scheme))
+        action.setCheckable(True)
+        action.setChecked(scheme == look.scheme)
+        group.addAction(action)
+    return menu

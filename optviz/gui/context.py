@@ -1,0 +1,55 @@
+"""What every part of one window shares."""
+
+from PySide6.QtCore import QObject
+
+from optviz.experiment.model import Experiment
+from optviz.gui.background import Background
+from optviz.gui.document import Document
+from optviz.gui.playback import Playback
+from optviz.gui.session import Session
+from optviz.gui.style import Look
+from optviz.scenes.plane import visible
+
+
+class Context(QObject):
+    """Edits go to the document, the session solves it, and the playback says when to look."""
+
+    def __init__(self, experiment: Experiment, parent: QObject) -> None:
+        super().__init__(parent)
+        self.look = Look(self)
+        self.document = Document(experiment, self)
+        self.session = Session(self.document, self)
+        self.playback = Playback(self)
+        self.press = Background("press", self)  # matplotlib is safe on one thread only
+        self._fresh = True
+        self.document.opened.connect(self._take_opening)
+        self.document.history.indexChanged.connect(self._take_edit)
+        self.session.solved.connect(self._take_solution)
+
+    def end_drag(self) -> None:
+        self.document.end_gesture()
+        self.playback.hold(False)
+
+    def close(self) -> None:
+        for part in (self.playback, self.session, self.press):
+            part.close()
+
+    def _take_opening(self) -> None:
+        self._fresh = True
+        self.session.restart()
+
+    def _take_edit(self) -> None:
+        if not self.session.is_current:
+            self.playback.show_whole()
+
+    def _take_solution(self) -> None:
+        if (solution := self.session.solution) is None:
+            return
+        runs = visible(solution)
+        ends = [run.horizon if run.status == "running" else run.nit for run in runs]
+        self.playback.set_extent(max((run.nit for run in runs), default=0), max(ends, default=0))
+        if self._fresh and self.session.is_current:
+            self._fresh, saved = False, solution.experiment.view.t
+            self.playback.seek(saved or 0)
+            if saved is None:
+                self.playback.play()

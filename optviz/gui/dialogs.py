@@ -1,0 +1,106 @@
+"""Messages, and the dialogs that edit the experiment as text."""
+
+from collections.abc import Callable
+from importlib.metadata import version
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QFontDatabase
+from PySide6.QtWidgets import (
+    QDialog,
+    QDialogButtonBox,
+    QMessageBox,
+    QPlainTextEdit,
+    QVBoxLayout,
+    QWidget,
+)
+
+from optviz.errors import InputError
+from optviz.experiment.reading import from_text
+from optviz.experiment.writing import to_text
+from optviz.formula.functions import FUNCTION_NAMES
+from optviz.gui.document import Document
+from optviz.gui.widgets import Remark
+from optviz.problems.formulas import build_problem
+
+Button = QMessageBox.StandardButton
+_HELP = f"""\
+### Formulas
+Write them as on paper: `2x`, `(x+1)(y-1)`, `x^2` or `x²`, `|x|`, `π`. A comparison is 1 or 0.
+For a vector, give it a size under *More*, then use `x[i]`, `norm(x)` and `sum(x[i]^2, i, 1, n)`.
+
+{", ".join(f"`{name}`" for name in sorted(FUNCTION_NAMES))}
+
+### Plots
+- Drag the start ○, or the edge of the shaded set.
+- Click a path or a curve to go to that step.
+- Drag to pan, scroll to zoom, double-click to fit. By keyboard: Shift+arrows, + and −, F.
+- Space plays and pauses. ← and → step, and Home and End jump.
+"""
+
+
+def ask(parent: QWidget, text: str, detail: str = "", buttons: Button = Button.Ok) -> Button:
+    """A message box. Its words may be a user's, so they are never read as HTML."""
+    box = QMessageBox(QMessageBox.Icon.Warning, "optviz", f"{text}\n\n{detail}".strip(), buttons, parent)
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    answer = Button(box.exec())
+    box.deleteLater()
+    return answer
+
+
+def show_help(parent: QWidget) -> None:
+    box = QMessageBox(QMessageBox.Icon.NoIcon, "Formulas and keys", _HELP, Button.Close, parent)
+    box.setTextFormat(Qt.TextFormat.MarkdownText)
+    box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    box.open()
+
+
+def show_about(parent: QWidget) -> None:
+    text = f"optviz {version('optviz')}\nConvex and stochastic optimisation, as it happens."
+    QMessageBox.about(parent, "About optviz", text)
+
+
+class TextDialog(QDialog):
+    """Stays open, with the cause, for as long as `apply` refuses the text."""
+
+    def __init__(self, parent: QWidget, title: str, text: str, apply: Callable[[str], object]) -> None:
+        super().__init__(parent)
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.setWindowTitle(title)
+        self.resize(720, 560)
+        self._apply = apply
+        self.text, self.fault = QPlainTextEdit(text), Remark("faulty")
+        self.text.setAccessibleName(title)
+        self.text.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
+        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Ok | QDialogButtonBox.StandardButton.Cancel)
+        buttons.accepted.connect(self.accept)
+        buttons.rejected.connect(self.reject)
+        layout = QVBoxLayout(self)
+        for widget in (self.text, self.fault, buttons):
+            layout.addWidget(widget)
+
+    def accept(self) -> None:
+        try:
+            self._apply(self.text.toPlainText())
+        except InputError as error:
+            self.fault.say(str(error))
+        else:
+            super().accept()
+
+    def reject(self) -> None:
+        typed = self.text.document().isModified()
+        if not typed or ask(self, "Discard what you typed?", "", Button.Discard | Button.Cancel) == Button.Discard:
+            super().reject()
+
+
+def edit_as_text(parent: QWidget, document: Document) -> None:
+    def apply(text: str) -> None:
+        experiment = from_text(text, document.experiment.file)
+        build_problem(experiment)
+        document.replace(experiment, "text")
+
+    TextDialog(parent, "Experiment as text", to_text(document.experiment), apply).open()
+
+
+def edit_notes(parent: QWidget, document: Document) -> None:
+    notes = document.experiment.notes
+    TextDialog(parent, "Notes: Markdown with $math$", notes, lambda text: document.edit({("notes",): text or None})).open()

@@ -1,0 +1,102 @@
+"""The experiment being edited, with its undo history."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtGui import QUndoCommand, QUndoStack
+
+from optviz.errors import Key
+from optviz.experiment.model import Experiment
+from optviz.experiment.reading import presets
+
+_UNDO_STEPS = 1000
+
+
+def substance(experiment: Experiment) -> dict[str, Any]:
+    """Everything but how it is being looked at."""
+    content = {key: value for key, value in experiment.content().items() if key != "view"}
+    return content | {"variables": list(experiment.problem.start)}
+
+
+class Document(QObject):
+    changed = Signal()
+    opened = Signal()  # another experiment, rather than an edit of this one
+
+    def __init__(self, experiment: Experiment, parent: QObject) -> None:
+        super().__init__(parent)
+        self.history = QUndoStack(self, undoLimit=_UNDO_STEPS)
+        self._gesture: tuple[Key, ...] | None = None
+        self.open(experiment)
+
+    def open(self, experiment: Experiment) -> None:
+        self.history.clear()
+        self.experiment = experiment
+        self.mark_saved(experiment, None if experiment.file in presets().values() else experiment.file)
+        self.opened.emit()
+
+    def mark_saved(self, experiment: Experiment, path: Path | None) -> None:
+        self.path = path
+        self._saved = substance(experiment), experiment.original_text
+        self._gesture = None
+        self.changed.emit()
+
+    @property
+    def is_modified(self) -> bool:
+        return (substance(self.experiment), self.experiment.original_text) != self._saved
+
+    def edit(self, changes: Mapping[Key, Any], ongoing: bool = False) -> None:
+        """Edits that are `ongoing`, as in a drag or in typing, are undone together.
+
+        A value that its key cannot take raises `InputError`, and nothing changes.
+        """
+        if not changes:
+            return
+        keys = tuple(changes)
+        words = [part for part in keys[0] if isinstance(part, str) and part != "value"]
+        continues = ongoing and self._gesture == keys[:1]
+        if self.replace(self.experiment.edited(changes), words[-1].replace("_", " "), continues):
+            self._gesture = keys[:1] if ongoing else None
+
+    def end_gesture(self) -> None:
+        self._gesture = None
+
+    def replace(self, experiment: Experiment, name: str, continues: bool = False) -> bool:
+        same = (experiment, substance(experiment)) == (self.experiment, substance(self.experiment))
+        if not same:
+            self._gesture = None
+            self.history.push(_Change(self, experiment, name, continues))
+        return not same
+
+    def look(self, key: str, value: Any) -> None:
+        """Change a `[view]` key without a place in the history."""
+        if getattr(self.experiment.view, key) != value:
+            self.adopt(self.experiment.edited({("view", key): value}))
+
+    def adopt(self, experiment: Experiment) -> None:
+        self.experiment = experiment
+        self.changed.emit()
+
+
+class _Change(QUndoCommand):
+    def __init__(self, document: Document, after: Experiment, name: str, continues: bool) -> None:
+        super().__init__(name)
+        self._document, self._before = document, document.experiment
+        self.after, self.continues = after, continues
+
+    def id(self) -> int:
+        return 1
+
+    def mergeWith(self, other: QUndoCommand) -> bool:
+        if isinstance(other, _Change) and other.continues:
+            self.after = other.after
+            return True
+        return False
+
+    def redo(self) -> None:
+        self._document.adopt(self.after)
+
+    def undo(self) -> None:
+        self._document.end_gesture()
+        self._document.adopt(self._before)

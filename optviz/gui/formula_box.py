@@ -1,0 +1,75 @@
+"""The box that the formula is typed in, which underlines a mistake where it is."""
+
+from PySide6.QtCore import QEvent, QMimeData, Qt, Signal
+from PySide6.QtGui import QColor, QFocusEvent, QKeyEvent, QTextCharFormat, QTextCursor
+from PySide6.QtWidgets import QPlainTextEdit, QTextEdit
+
+from optviz.gui.widgets import is_history_key, mark
+
+_MOST_LINES = 5
+
+
+class FormulaBox(QPlainTextEdit):
+    typed = Signal(str)
+    finished = Signal()
+
+    def __init__(self) -> None:
+        super().__init__(tabChangesFocus=True, undoRedoEnabled=False)
+        self.takes_lines = False
+        self._is_being_set = False
+        self.setAccessibleName("Formula")
+        self.setAcceptDrops(False)
+        self.document().setDocumentMargin(2)
+        self.document().documentLayout().documentSizeChanged.connect(self._fit)
+        self.textChanged.connect(self._announce)
+        self._fit()
+
+    def show_text(self, text: str) -> None:
+        if text != self.toPlainText():
+            self._is_being_set = True
+            self.setPlainText(text)
+            self.moveCursor(QTextCursor.MoveOperation.End)
+            self._is_being_set = False
+
+    def show_fault(self, span: tuple[int, int] | None, faulty: bool, colour: str) -> None:
+        mark(self, "faulty", faulty)
+        selections = []
+        if span:
+            text, selection, look = self.toPlainText(), QTextEdit.ExtraSelection(), QTextCharFormat()
+            # Qt counts UTF-16 units, of which a letter such as 𝑥 is two.
+            first, last = (len(text[:end].encode("utf-16-le")) // 2 for end in span)
+            cursor, tint = self.textCursor(), QColor(colour)
+            cursor.setPosition(first)
+            cursor.setPosition(last, QTextCursor.MoveMode.KeepAnchor)
+            look.setUnderlineStyle(QTextCharFormat.UnderlineStyle.WaveUnderline)
+            look.setUnderlineColor(tint)
+            tint.setAlpha(50)
+            look.setBackground(tint)
+            selection.cursor, selection.format = cursor, look  # type: ignore[attr-defined]
+            selections.append(selection)
+        self.setExtraSelections(selections)
+
+    def _announce(self) -> None:
+        if not self._is_being_set:
+            self.typed.emit(self.toPlainText())
+
+    def _fit(self) -> None:
+        lines = min(max(round(self.document().size().height()), 1), _MOST_LINES)
+        self.setFixedHeight(lines * (self.fontMetrics().lineSpacing() + 1) + 12)
+
+    def event(self, event: QEvent) -> bool:
+        return False if is_history_key(event) else super().event(event)
+
+    def insertFromMimeData(self, source: QMimeData) -> None:
+        self.insertPlainText(source.text().strip())
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        is_return = event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+        if event.key() == Qt.Key.Key_Escape or (is_return and not self.takes_lines):
+            self.clearFocus()
+        else:
+            super().keyPressEvent(event)
+
+    def focusOutEvent(self, event: QFocusEvent) -> None:
+        super().focusOutEvent(event)
+        self.finished.emit()

@@ -1,0 +1,88 @@
+"""The experiment's notes: Markdown with $math$. They are a stranger's text, and load nothing."""
+
+import re
+
+from PySide6.QtCore import QUrl
+from PySide6.QtGui import (
+    QImage,
+    QPainter,
+    QTextBlockFormat,
+    QTextCharFormat,
+    QTextCursor,
+    QTextDocument,
+    QTextImageFormat,
+)
+from PySide6.QtWidgets import QTextBrowser
+
+from optviz.gui.context import Context
+from optviz.gui.typeset import Typeset, request
+
+_MATH = re.compile(r"\$\$(.+?)\$\$|(?<![\\\w])\$(?=\S)([^$]+?)(?<=\S)\$(?!\d)", re.DOTALL)
+_PLACEHOLDER = "\ue000"
+_MARKDOWN = QTextDocument.MarkdownFeature.MarkdownDialectGitHub | QTextDocument.MarkdownFeature.MarkdownNoHTML
+_MATH_SIZE = 1.14
+_MOST_FORMULAS = 200
+
+
+class Notes(QTextBrowser):
+    def __init__(self, context: Context) -> None:
+        super().__init__()
+        self._context = context
+        self._shown: object = None
+        self.setOpenLinks(False)
+        self.setAccessibleName("Notes")
+        self.setPlaceholderText("No notes. Edit ▸ Notes… adds some.")
+        self.document().setDocumentMargin(10)
+        context.document.changed.connect(self._refresh)
+        context.look.changed.connect(self._refresh)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        text = self._context.document.experiment.notes.replace(_PLACEHOLDER, "")
+        shown = text, self._context.look.theme
+        if shown == self._shown:
+            return
+        self._shown = shown
+        formulas = [" ".join((a or b).split()) for a, b in _MATH.findall(text)][:_MOST_FORMULAS]
+        # An image would make Qt read whatever file it names, so it stays as typed.
+        markdown = _MATH.sub(_PLACEHOLDER, text, _MOST_FORMULAS).replace("![", "!\u2060[")
+
+        def fill(lines: list[Typeset | None]) -> None:
+            if shown == self._shown:
+                self._fill(markdown, formulas, lines)
+
+        self._fill(markdown, ["…"] * len(formulas), [None] * len(formulas))
+        if formulas:
+            request(self._context, self, formulas, _MATH_SIZE, fill)
+
+    def _fill(self, markdown: str, formulas: list[str], lines: list[Typeset | None]) -> None:
+        document = self.document()
+        document.setIndentWidth(18)
+        document.setMarkdown(markdown, _MARKDOWN)
+        for number, (formula, line) in enumerate(zip(formulas, lines, strict=True)):
+            cursor = document.find(_PLACEHOLDER)
+            if line is None:
+                cursor.insertText(formula)
+                continue
+            image, picture = self._centred(line), QTextImageFormat()
+            picture.setName(f"math:{number}")
+            picture.setVerticalAlignment(QTextCharFormat.VerticalAlignment.AlignMiddle)
+            document.addResource(QTextDocument.ResourceType.ImageResource.value, QUrl(picture.name()), image)
+            cursor.insertImage(picture)
+        spacing, cursor = QTextBlockFormat(), QTextCursor(document)
+        spacing.setLineHeight(self.fontMetrics().height() + 2, QTextBlockFormat.LineHeightTypes.MinimumHeight.value)
+        cursor.select(QTextCursor.SelectionType.Document)
+        cursor.mergeBlockFormat(spacing)
+
+    def _centred(self, line: Typeset) -> QImage:
+        """Qt can only centre an image on the text, so pad it until that puts the baselines level."""
+        density = self.devicePixelRatioF()
+        glyphs = line.image(self._context.look.theme.ink, 1)
+        below = line.depth + 1 + self.fontMetrics().xHeight() * density / 4
+        half = round(max(below, glyphs.height() - below))
+        image = QImage(glyphs.width(), 2 * half, glyphs.format())
+        image.fill(0)
+        with QPainter(image) as painter:
+            painter.drawImage(0, round(half + below - glyphs.height()), glyphs)
+        image.setDevicePixelRatio(density)
+        return image

@@ -1,0 +1,105 @@
+"""Draws a scene's shapes with QPainter."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QBrush, QColor, QPainter, QPainterPath, QPen
+
+from optviz.arrays import Floats
+from optviz.scenes.frame import Box
+from optviz.scenes.outlines import CROSS, STAR, arrow_parts
+from optviz.scenes.shapes import Arrows, Line, Markers, Region, Shape
+
+_REACH = 30_000.0  # pixels; Qt's rasteriser overflows a little past this
+_SPECK = 4  # a marker this small is one of a cloud, and need not be round
+
+
+@dataclass(frozen=True)
+class Screen:
+    """A box laid over a rectangle of pixels whose origin is at the top left."""
+
+    box: Box
+    width: float
+    height: float
+
+    @property
+    def _factors(self) -> Floats:
+        return np.array([self.width, -self.height]) / self.box.spans
+
+    def pixels(self, points: Floats) -> Floats:
+        return np.clip((points - (self.box.left, self.box.top)) * self._factors, -_REACH, _REACH)
+
+    def point(self, x: float, y: float) -> tuple[float, float]:
+        across, up = np.array([x, y]) / self._factors + (self.box.left, self.box.top)
+        return float(across), float(up)
+
+    def rectangle(self, box: Box) -> QRectF:
+        (left, bottom), (right, top) = self.pixels(np.array([box.low, box.high]))
+        return QRectF(left, top, right - left, bottom - top)
+
+    def distance(self, shape: Shape, x: float, y: float) -> float:
+        """From a pixel to a shape's points, or to the line through them."""
+        offsets = self.pixels(shape.points) - (x, y)
+        if isinstance(shape, Line):
+            ways = np.diff(offsets, axis=0)
+            shares = -(offsets[:-1] * ways).sum(1) / ((ways**2).sum(1) + 1e-12)
+            offsets = offsets[:-1] + np.clip(shares, 0, 1)[:, None] * ways
+        return float(np.fmin.reduce(np.hypot(*offsets.T), initial=np.inf))
+
+
+def paint_shapes(painter: QPainter, shapes: Iterable[Shape], screen: Screen) -> None:
+    for shape in shapes:
+        if not len(shape.points):
+            continue
+        pixels, colour = screen.pixels(shape.points), QColor(shape.colour)
+        colour.setAlphaF(shape.alpha)
+        # A region's edge lies under a line, so it need not pay for smoothing.
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing, not isinstance(shape, Region))
+        if isinstance(shape, Region):
+            pattern = Qt.BrushStyle.BDiagPattern if shape.hatched else Qt.BrushStyle.SolidPattern
+            painter.fillPath(_path(pixels), QBrush(colour, pattern))
+        elif isinstance(shape, Line):
+            _stroke(painter, pixels, colour, shape.width, shape.dashed)
+        elif isinstance(shape, Arrows):
+            shafts, heads = arrow_parts(screen.pixels(shape.tails), pixels, shape.head)
+            _stroke(painter, shafts, colour, shape.width)
+            painter.fillPath(_path(heads), colour)
+        elif isinstance(shape, Markers):
+            _markers(painter, shape, pixels[screen.box.holds(shape.points)], colour)
+
+
+def _path(pixels: Floats) -> QPainterPath:
+    path: QPainterPath = pg.arrayToQPath(pixels[:, 0], pixels[:, 1], connect="finite")
+    return path
+
+
+def _stroke(painter: QPainter, pixels: Floats, colour: QColor, width: float, dashed: bool = False) -> None:
+    pen = QPen(colour, width, c=Qt.PenCapStyle.FlatCap, j=Qt.PenJoinStyle.BevelJoin)
+    if len(pixels) > 2 and width <= 1:  # a hairline is drawn ten times as fast
+        pen.setCosmetic(True)
+        pen.setWidthF(min(width * painter.device().devicePixelRatioF(), 1))
+    if dashed:
+        pen.setDashPattern([5, 4])
+    painter.strokePath(_path(pixels), pen)
+
+
+def _markers(painter: QPainter, shape: Markers, pixels: Floats, colour: QColor) -> None:
+    if shape.size < _SPECK:
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
+        painter.setPen(QPen(colour, shape.size, c=Qt.PenCapStyle.SquareCap))
+        painter.drawPointsNp(np.ascontiguousarray(pixels[:, 0]), np.ascontiguousarray(pixels[:, 1]))
+        return
+    edge = QColor(shape.edge or "transparent")
+    fill, outline = (edge, QPen(colour, 1.8)) if shape.symbol == "ring" else (colour, QPen(edge, 1.1))
+    painter.setBrush(fill)
+    painter.setPen(outline)
+    polygon = {"star": STAR, "cross": CROSS}.get(shape.symbol)
+    for centre in pixels:
+        if polygon is None:
+            painter.drawEllipse(QPointF(*centre), shape.size / 2, shape.size / 2)
+        else:
+            corners = centre + 1.1 * shape.size * polygon * (1, -1)
+            painter.drawPolygon([QPointF(*corner) for corner in corners])

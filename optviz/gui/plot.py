@@ -1,0 +1,190 @@
+"""One view in the window: its canvas, legend and key, and the thread that prepares its pictures."""
+
+import sys
+import time
+from dataclasses import replace
+
+import numpy as np
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QGridLayout, QWidget
+
+from optviz.gui.background import Abandoned, Background
+from optviz.gui.canvas import Canvas, Picture
+from optviz.gui.context import Context
+from optviz.gui.legend import KeyBar, Legend
+from optviz.scenes.frame import FINE, QUICK, Box, Frame
+from optviz.scenes.ink import Ink
+from optviz.scenes.shapes import Handle, Trail
+from optviz.scenes.views import VIEWS
+from optviz.scenes.wording import level_change
+from optviz.solving.results import Solution
+
+# A picture is finished if that is quick, or a continuous drag would never show one.
+_PATIENCE_SECONDS = 0.08
+
+
+class Plot(QWidget):
+    def __init__(self, view: str, context: Context, names_runs: bool) -> None:
+        super().__init__()
+        self.view, self._context, self._names_runs = view, context, names_runs
+        self.canvas, self.legend, self.key = Canvas(self), Legend(self), KeyBar(self)
+        self.box: Box | None = None  # set once the user has panned, zoomed or dragged
+        self._worker = Background(view, self)
+        self._stale = False  # a newer picture is wanted
+        self._outdated = False  # and the one in hand is of no use
+        self._subject: object = None
+        self._steady = False
+        self._size = (1.0, 1.0)
+        self._t = 0
+        layout = QGridLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
+        layout.addWidget(self.canvas, 0, 0)
+        layout.addWidget(self.key, 0, 1)
+        layout.addWidget(self.legend, 1, 0, 1, 2)
+        self.canvas.setAccessibleName(view.capitalize())
+        self._connect()
+        self._restyle()
+
+    def _connect(self) -> None:
+        context, canvas = self._context, self.canvas
+        context.session.solved.connect(self._take_solution)
+        context.document.changed.connect(self._outdate)
+        context.document.opened.connect(self._forget)
+        context.playback.moved.connect(self._take_time)
+        context.look.changed.connect(self._restyle)
+        canvas.moved.connect(self._take_box)
+        canvas.resized.connect(self._take_size)
+        canvas.fit_wanted.connect(self.fit)
+        canvas.grabbed.connect(self._grab)
+        canvas.dragged.connect(self._drag)
+        canvas.picked.connect(self._pick)
+        self.key.dragged.connect(lambda level: context.document.edit(level_change(level), ongoing=True))
+        for released in (canvas.released, self.key.released):
+            released.connect(context.end_drag)
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._worker.pending)
+
+    def fit(self) -> None:
+        self.box, self._steady = None, False
+        self.canvas.reset_margins()
+        self.redraw()
+
+    def redraw(self) -> None:
+        self._stale = self._outdated = True
+        self._work()
+
+    def stop(self) -> None:
+        self._worker.close()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._work()
+
+    def _restyle(self) -> None:
+        self.legend.theme = self.key.theme = theme = self._context.look.theme
+        self.canvas.set_theme(theme)
+        self.update()
+        self.redraw()
+
+    def _outdate(self) -> None:
+        self._outdated = True
+
+    def _forget(self) -> None:
+        self._subject = None
+
+    def _take_solution(self) -> None:
+        solution = self._context.session.solution
+        if solution and (subject := _subject(self.view, solution)) != self._subject:
+            self._subject, self.box, self._steady = subject, None, False
+            self.canvas.reset_margins()
+            self.legend.reset_height()
+        self._stale = True
+        self._work()
+
+    def _take_box(self) -> None:
+        self.box = self.canvas.area.box
+        self.redraw()
+
+    def _take_size(self) -> None:
+        area = self.canvas.area
+        size, before, self._size = np.array([area.width, area.height]), self._size, (area.width, area.height)
+        if self.box and self.canvas.picture and self.canvas.picture.scene.key:  # keep the aspect
+            margin = self.box.spans * (size / before - 1) / 2
+            self.box = Box.between(self.box.low - margin, self.box.high + margin)
+            self.canvas.set_box(self.box)
+        self.redraw()
+
+    def _take_time(self) -> None:
+        if self._t != self._context.playback.t:
+            self._t = self._context.playback.t
+            self.canvas.set_time(self._t)
+            self._annotate()
+
+    def _annotate(self) -> None:
+        if picture := self.canvas.picture:
+            shapes = picture.scene.legend(self.canvas.moment)
+            shapes = [shape for shape in shapes if self._names_runs or not isinstance(shape, Trail)]
+            self.legend.set_entries(shapes, picture.scene.caption)
+            self.key.set_key(picture.scene.key, self.canvas.moment.level)
+
+    def _grab(self, handle: Handle) -> None:
+        self.box = self.canvas.area.box
+        if handle != "level":  # the level is about the iterate on show, so that stays
+            self._context.playback.hold(True)
+
+    def _drag(self, handle: Handle, x: float, y: float) -> None:
+        if self.canvas.picture and not self._context.session.error:
+            self._context.document.edit(self.canvas.picture.scene.drag(handle, x, y), ongoing=True)
+
+    def _pick(self, run: int, t: int) -> None:
+        self._context.document.look("follow", run + 1)
+        self._context.playback.seek(t)
+
+    def _work(self) -> None:
+        solution, area, picture = self._context.session.solution, self.canvas.area, self.canvas.picture
+        if self._worker.pending or solution is None or not self.isVisible():
+            return
+        refining = not self._stale and picture and picture.scene.is_rough and picture.frame.effort < FINE
+        if not (self._stale or refining):
+            return
+        self._stale = self._outdated = False
+        deadline = time.perf_counter() + _PATIENCE_SECONDS * (not refining)
+
+        def check() -> None:
+            unwanted = self._stale and (self._outdated or refining) and time.perf_counter() > deadline
+            if unwanted or self._worker.is_closed:
+                raise Abandoned
+
+        previous = area.box if self._steady else None
+        frame = Frame(area.width, area.height, self.devicePixelRatioF(), self._context.look.theme, self.box, previous)
+        frame, t = replace(frame, effort=FINE if refining else QUICK, check=check), self._t
+        self._steady = not solution.is_searching
+
+        def draw() -> Picture:
+            scene = VIEWS[self.view](solution, frame)
+            return Picture(scene, frame, Ink(scene, frame, t, picture.ink if picture else None))
+
+        self._worker.submit(draw, self._show, self._failed)
+
+    def _show(self, picture: Picture) -> None:
+        if picture.frame.box is not None or self.box is None:  # or the user has since moved on
+            self.canvas.set_picture(picture, self._t)
+            self._annotate()
+        self._work()
+
+    def _failed(self, error: Exception) -> None:
+        if isinstance(error, Abandoned):
+            self._work()
+        else:
+            sys.excepthook(type(error), error, error.__traceback__)
+
+
+def _subject(name: str, solution: Solution) -> object:
+    """What a view's axes measure. When that changes, the user's zoom no longer means anything."""
+    view, problem = solution.experiment.view, solution.experiment.problem
+    formulas = problem.objective, problem.drift, problem.maximize, solution.variables
+    if name == "convergence":
+        return formulas, view.quantity, view.against, view.log_x, view.log_y, not solution.optimum
+    return formulas, view.axes

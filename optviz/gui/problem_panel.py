@@ -1,0 +1,186 @@
+"""The problem: picked, typed, and adjusted with sliders."""
+
+from functools import partial
+from typing import Any
+
+from PySide6.QtWidgets import QHBoxLayout, QToolButton, QVBoxLayout, QWidget
+
+from optviz.errors import InputError, Key, spell_key
+from optviz.experiment.model import Experiment, ProblemSpec
+from optviz.formula.functions import FUNCTION_NAMES
+from optviz.formula.latex import latex
+from optviz.formula.parser import parse
+from optviz.gui.context import Context
+from optviz.gui.editors import Entry, Options, editor_for
+from optviz.gui.form import Disclosure, Form, bind
+from optviz.gui.formula_box import FormulaBox
+from optviz.gui.parameters import Parameters
+from optviz.gui.picker import Picker
+from optviz.gui.texts import read_assignments
+from optviz.gui.typeset import MathLabel
+from optviz.gui.widgets import Remark, scrolling
+
+_GOALS = {"minimize": "minimise", "maximize": "maximise", "drift": "root of"}
+_COMMON = ("start", "noise", "gradient_noise")
+_HINTS = {
+    "random": "xi = normal(0, 1)",
+    "mean": "estimated",
+    "size": "x = 20",
+    "penalty": "none",
+    "weight": "",
+    "scale": "x = 1000",
+    "start_spread": "",
+    "optimum": "searched for",
+}
+_OBJECTIVE_ONLY = ("noise", "penalty", "weight")
+_LONGEST_TYPESET = 1000  # characters
+
+
+class ProblemPanel(QWidget):
+    def __init__(self, context: Context) -> None:
+        super().__init__()
+        self._context = context
+        self.picker, self.formula = Picker(), FormulaBox()
+        self.goal = Options(_GOALS)
+        self.goal.describe("Goal", "Minimise or maximise a formula, or find the root of a mean drift.")
+        self.typeset = MathLabel(context, 1.35)
+        self.fault, self.offers = Remark("faulty"), QHBoxLayout()
+        self.form, self.parameters, self.more = Form(context), Parameters(context), Disclosure("More")
+        self._offered: object = None
+        self._add_rows()
+        self._lay_out()
+        bind(context, self.goal, self._goal_changes, lambda _: None)
+        self.formula.typed.connect(lambda text: context.document.edit(self._formula_changes(text), True))
+        self.formula.finished.connect(context.document.end_gesture)
+        self.more.toggled.connect(self._refresh)
+        context.document.changed.connect(self._refresh)
+        context.session.state_changed.connect(self._show_fault)
+        self._refresh()
+
+    def _add_rows(self) -> None:
+        for key in (*_COMMON, *_HINTS):
+            editor = editor_for(ProblemSpec, key, _HINTS.get(key, ""))
+            self.form.add(key, editor, partial(_problem_key, key), ProblemSpec.help(key))
+        definitions = Entry(read_assignments, hint="r = x^2 + y^2")
+        self.form.add("define", definitions, lambda: ("define",), "Named parts of the formula.")
+
+    def _lay_out(self) -> None:
+        heading = QHBoxLayout()
+        heading.addWidget(self.goal)
+        heading.addWidget(self.formula, 1)
+        body = QWidget()
+        column = QVBoxLayout(body)
+        column.setContentsMargins(8, 0, 8, 2)
+        column.setSpacing(4)
+        column.addLayout(heading)
+        column.addWidget(self.fault)
+        column.addLayout(self.offers)
+        for widget in (self.typeset, self.parameters, self.form, self.more):
+            column.addWidget(widget)
+        column.addStretch()
+        top, outer = QHBoxLayout(), QVBoxLayout(self)
+        top.setContentsMargins(8, 0, 8, 0)
+        top.addWidget(self.picker)
+        outer.setContentsMargins(0, 2, 0, 0)
+        outer.addLayout(top)
+        outer.addWidget(scrolling(body))
+
+    def _formula_changes(self, text: str) -> dict[Key, Any]:
+        problem = self._context.document.experiment.problem
+        key, value = ("drift", text.split("\n")) if problem.drift is not None else ("objective", text)
+        # What was set for the old formula's picture would mislead about the new one.
+        outdated = dict.fromkeys(("view", key) for key in ("level", "x_range", "y_range"))
+        return {("problem", key): value, **outdated}
+
+    def _goal_changes(self, goal: str) -> dict[Key, Any]:
+        text, is_drift = self.formula.toPlainText(), goal == "drift"
+        return {
+            ("problem", "maximize"): goal == "maximize" or None,
+            ("problem", "objective"): None if is_drift else text,
+            ("problem", "drift"): text.split("\n") if is_drift else None,
+            ("view", "level"): None,
+        } | ({("problem", "penalty"): None} if is_drift else {})
+
+    def _refresh(self) -> None:
+        document = self._context.document
+        experiment, problem = document.experiment, document.experiment.problem
+        is_drift = problem.drift is not None
+        self.picker.show_title(experiment.title or (document.path.name if document.path else "Untitled"))
+        self.goal.show_value("drift" if is_drift else "maximize" if problem.maximize else "minimize")
+        self.formula.takes_lines = is_drift
+        self.formula.setToolTip(ProblemSpec.help("drift" if is_drift else "objective"))
+        self.formula.show_text("\n".join(problem.drift or [problem.objective or ""]))
+        if (lines := _typeset_lines(experiment)) is not None:
+            self.typeset.set_lines(lines)
+        self.parameters.refresh()
+        self.form.show_values()
+        given = {*problem.model_fields_set, *["define"] * bool(experiment.define)}
+        wanted = {*self.form.rows} if self.more.isChecked() else {*_COMMON}
+        wanted -= {*_OBJECTIVE_ONLY} if is_drift else set()
+        self.form.show_only(lambda key: key in given | wanted or self.form.rows[key].editor.control.hasFocus())
+
+    def _show_fault(self) -> None:
+        error, problem = self._context.session.error, self._context.document.experiment.problem
+        placed = self.form.show_fault(error)
+        in_formula = error is not None and error.key[1:2] in (("objective",), ("drift",))
+        span = error.span if error and in_formula else None
+        if error and span and len(error.key) > 2 and problem.drift:
+            before = sum(len(line) + 1 for line in problem.drift[: int(error.key[2])])
+            span = span[0] + before, span[1] + before
+        self.formula.show_fault(span, in_formula, self._context.look.theme.fault)
+        where = "" if not error or in_formula or not error.key else f"{spell_key(error.key)}: "
+        self.fault.say(where + error.cause if error and not placed else "")
+        self._offer(self._remedies())
+
+    def _remedies(self) -> dict[str, dict[Key, Any]]:
+        """One-click edits: to define a new name, or to drop a variable that the formula has lost."""
+        session, experiment = self._context.session, self._context.document.experiment
+        errors = [session.error] if session.error else []
+        if session.solution and session.is_current:
+            errors += session.solution.refused.values()
+        for error in errors:
+            if (name := error.unknown) and name not in FUNCTION_NAMES:
+                remedies: dict[str, dict[Key, Any]] = {f"Make {name} a slider": {("parameters", name): 1}}
+                if error.key[:2] in (("problem", "objective"), ("problem", "drift")):
+                    remedies["…or a variable"] = {("problem", "start", name): 1}
+                return remedies
+        unused = session.solution.problem.unused if session.solution and session.is_current else ()
+        if not unused or len(unused) == len(experiment.problem.start):
+            return {}
+        keys = [("problem", key, name) for name in unused for key in ("start", "size", "scale", "optimum") if name in getattr(experiment.problem, key)]
+        return {f"Remove unused {', '.join(unused[:3])}{'…' * (len(unused) > 3)}": dict.fromkeys(keys)}
+
+    def _offer(self, remedies: dict[str, dict[Key, Any]]) -> None:
+        if remedies == self._offered:
+            return
+        self._offered = remedies
+        while item := self.offers.takeAt(0):
+            if widget := item.widget():
+                widget.hide()
+                widget.deleteLater()
+        for text, changes in remedies.items():
+            offer = QToolButton()
+            offer.setText(text)
+            offer.setProperty("offer", True)
+            offer.clicked.connect(lambda _=False, changes=changes: self._context.document.edit(changes))
+            self.offers.addWidget(offer)
+        if remedies:
+            self.offers.addStretch()
+
+
+def _problem_key(key: str) -> Key:
+    return "problem", key
+
+
+def _typeset_lines(experiment: Experiment) -> list[str] | None:
+    """`None` while the formula cannot be read."""
+    problem = experiment.problem
+    texts = problem.drift or [problem.objective or ""]
+    if sum(map(len, texts)) > _LONGEST_TYPESET:
+        return []
+    symbol = "H" if problem.drift else "F" if problem.random else "f"
+    try:
+        bodies = [latex(parse(text)) for text in texts[:4]]
+    except InputError:
+        return None
+    return [f"{symbol}{f'_{i + 1}' * (len(texts) > 1)} = {body}" for i, body in enumerate(bodies)]

@@ -1,0 +1,112 @@
+"""How the window looks: a palette and a style sheet from the theme, and icons."""
+
+from functools import cache
+from string import Template
+
+import qtawesome
+from PySide6.QtCore import QObject, QSettings, Qt, Signal
+from PySide6.QtGui import QColor, QGuiApplication, QIcon, QPalette
+from PySide6.QtWidgets import QApplication
+
+from optviz.scenes.theme import DARK, LIGHT, Theme, blend
+
+SCHEMES = ("System", "Light", "Dark")
+_SHEET = Template("""
+QMainWindow::separator { background: $border; width: 1px; height: 1px; margin: 2px; }
+QDockWidget { font-weight: 600; color: $muted; }
+QDockWidget::title { padding: 5px 8px 3px 8px; text-align: left; }
+QToolBar { border: none; spacing: 3px; padding: 2px 6px; }
+QToolBar#timeline { border-top: 1px solid $border; }
+QTabWidget::pane { border: none; }
+QTabBar::tab { padding: 6px 10px; color: $muted; font-weight: 600; border: none; }
+QTabBar::tab:selected { color: $ink; border-bottom: 2px solid $accent; }
+QLineEdit, QPlainTextEdit, QTreeWidget {
+    background: $paper; border: 1px solid $border; border-radius: 4px; padding: 2px 3px;
+}
+QLineEdit:focus, QPlainTextEdit:focus { border-color: $accent; }
+QLineEdit[faulty="true"], QPlainTextEdit[faulty="true"] { border-color: $fault; }
+QTreeWidget { outline: none; }
+QTreeWidget::item { padding: 1px 0; }
+QTreeWidget::item:selected { background: $selected; color: $ink; }
+QTextBrowser { background: $paper; border: none; }
+QToolButton { border: 1px solid transparent; border-radius: 4px; padding: 2px; }
+QToolButton:hover { background: $hover; }
+QToolButton:focus { border-color: $accent; }
+QToolButton:checked { background: $selected; }
+QToolButton[quiet="true"] { background: none; color: $muted; }
+QToolButton[offer="true"] { color: $accent; border-color: $border; padding: 2px 6px; }
+QToolButton::menu-indicator { image: none; }
+QLabel[muted="true"] { color: $muted; }
+QLabel[faulty="true"] { color: $fault; }
+QSlider { min-height: 18px; }
+QSlider::groove:horizontal { height: 4px; background: $border; border-radius: 2px; }
+QSlider::sub-page:horizontal { background: $accent; border-radius: 2px; }
+QSlider::handle:horizontal {
+    background: $paper; border: 2px solid $accent; width: 10px; margin: -5px 0; border-radius: 7px;
+}
+QSlider::handle:horizontal:focus, QSlider::handle:horizontal:hover { background: $accent; }
+QScrollBar:vertical { width: 8px; background: none; }
+QScrollBar::handle:vertical { background: $border; border-radius: 3px; margin: 1px; min-height: 24px; }
+QScrollBar::add-line, QScrollBar::sub-line { height: 0; }
+QScrollBar::add-page, QScrollBar::sub-page { background: none; }
+QToolTip { background: $paper; color: $ink; border: 1px solid $border; padding: 3px; }
+""")
+
+
+def settings() -> QSettings:
+    return QSettings(QSettings.Format.IniFormat, QSettings.Scope.UserScope, "optviz", "optviz")
+
+
+@cache
+def icon(name: str) -> QIcon:
+    """A Material Design icon, in a grey that reads on both themes."""
+    made: QIcon = qtawesome.icon(f"mdi6.{name}", color="#7a8698", color_disabled=("#7a8698", 70))
+    return made
+
+
+class Look(QObject):
+    """The theme in force. It follows the system unless the user has chosen one."""
+
+    changed = Signal()
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self.scheme = str(settings().value("scheme", SCHEMES[0]))
+        self.theme = LIGHT
+        QApplication.setStyle("Fusion")
+        QGuiApplication.styleHints().colorSchemeChanged.connect(self._apply)
+        self._apply()
+
+    @property
+    def sheet(self) -> str:
+        theme = self.theme
+        selected = blend(theme.paper, theme.accent, 0.2)
+        return _SHEET.substitute(vars(theme), selected=selected, hover=blend(theme.window, theme.ink, 0.08))
+
+    def choose(self, scheme: str) -> None:
+        self.scheme = scheme
+        settings().setValue("scheme", scheme)
+        self._apply()
+
+    def _apply(self) -> None:
+        system_is_dark = QGuiApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark
+        self.theme = {"Light": LIGHT, "Dark": DARK}.get(self.scheme, DARK if system_is_dark else LIGHT)
+        QApplication.setPalette(_palette(self.theme))
+        self.changed.emit()
+
+
+def _palette(theme: Theme) -> QPalette:
+    palette, role = QPalette(QColor(theme.window), QColor(theme.window)), QPalette.ColorRole
+    texts = (role.WindowText, role.Text, role.ButtonText, role.ToolTipText)
+    for colour, roles in (
+        (theme.ink, texts),
+        (theme.paper, (role.Base, role.ToolTipBase, role.HighlightedText)),
+        (theme.window, (role.AlternateBase,)),
+        (theme.accent, (role.Highlight, role.Link, role.Accent)),
+        (blend(theme.muted, theme.paper, 0.25), (role.PlaceholderText,)),
+    ):
+        for one in roles:
+            palette.setColor(one, QColor(colour))
+    for one in texts:
+        palette.setColor(QPalette.ColorGroup.Disabled, one, QColor(blend(theme.muted, theme.window, 0.3)))
+    return palette

@@ -1,0 +1,129 @@
+"""The controls above each plot. Each one edits a key of `[view]`."""
+
+from functools import partial
+from typing import Any
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QHBoxLayout, QLabel, QToolButton, QVBoxLayout, QWidget
+
+from optviz.errors import Key
+from optviz.experiment.view import View
+from optviz.gui.context import Context
+from optviz.gui.editors import Editor, Entry, Options
+from optviz.gui.form import bind
+from optviz.gui.plot import Plot
+from optviz.gui.widgets import button
+from optviz.scenes.plane import Plane
+
+_MOST_LISTED = 1000  # variables offered for a slice
+
+
+class _Toggle(Editor):
+    def __init__(self, text: str) -> None:
+        self.button = QToolButton()
+        super().__init__(self.button)
+        self.button.setText(text)
+        self.button.setCheckable(True)
+        self.button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextOnly)
+        self.button.clicked.connect(lambda on: self.edited.emit(lambda: on, False))
+
+    def show_value(self, value: Any) -> None:
+        self.button.setChecked(value)
+
+
+class ViewBar(QWidget):
+    def __init__(self, context: Context, plot: Plot, editors: dict[str, Editor]) -> None:
+        super().__init__()
+        self._context, self.editors = context, editors
+        self.row = QHBoxLayout(self)
+        self.row.setContentsMargins(6, 2, 6, 3)
+        self.row.setSpacing(3)
+        for key, editor in editors.items():
+            editor.describe(key.replace("_", " "), View.help(key))
+            bind(context, editor, lambda value, key=key: {("view", key): value}, lambda error, editor=editor: editor.show_fault(bool(error)))  # type: ignore[misc]
+            self.row.addWidget(editor)
+        self.row.addStretch()
+        self.fitter = button("fit-to-screen-outline", "Fit the view (F, or double-click)", plot.fit)
+        self.row.addWidget(self.fitter)
+        self.setMinimumWidth(200)
+        context.document.changed.connect(self._refresh)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        for key, editor in self.editors.items():
+            editor.show_fault(False)
+            editor.show_value(getattr(self._context.document.experiment.view, key))
+
+
+def convergence_bar(context: Context, plot: Plot) -> ViewBar:
+    editors: dict[str, Editor] = {
+        "quantity": Options({"error": "error", "f": "f", "distance": "distance", "gradient": "‖∇f‖"}),
+        "against": Options({"t": "by t", "evaluations": "by evaluations"}),
+        "best": _Toggle("best"),
+        "log_x": _Toggle("log x"),
+        "log_y": _Toggle("log y"),
+    }
+    return ViewBar(context, plot, editors)
+
+
+class LandscapeBar(QWidget):
+    """The overlays, and under them the choice of a slice when there is one to make."""
+
+    def __init__(self, context: Context, plot: Plot) -> None:
+        super().__init__()
+        self._context = context
+        self._variables: tuple[str, ...] = ()
+        self.level = Entry(hint="at the iterate")
+        self.level.field.setClearButtonEnabled(True)
+        self.level.setFixedWidth(17 * self.fontMetrics().averageCharWidth())
+        editors: dict[str, Editor] = {
+            "hyperplane": _Toggle("hyperplane"),
+            "sublevel": _Toggle("sublevel set"),
+            "level": self.level,
+        }
+        self.overlays = ViewBar(context, plot, editors)
+        self.axes = Options({}), Options({})
+        self.through = Options({"optimum": "through the optimum", "start": "through the start"})
+        self.slice = QWidget()
+        row = QHBoxLayout(self.slice)
+        row.setContentsMargins(6, 0, 6, 3)
+        row.addWidget(QLabel("slice along"))
+        for side, editor in enumerate(self.axes):
+            editor.describe(f"{('Horizontal', 'Vertical')[side]} variable", View.help("axes"))
+            bind(context, editor, partial(self._axis_changes, side), lambda _: None)
+            row.addWidget(editor)
+        self.through.describe("Slice through", View.help("through"))
+        bind(context, self.through, lambda value: {("view", "through"): value}, lambda _: None)
+        row.addWidget(self.through)
+        row.addStretch()
+        column = QVBoxLayout(self)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.setSpacing(0)
+        column.addWidget(self.overlays)
+        column.addWidget(self.slice)
+        self.slice.hide()
+        context.session.solved.connect(self._refresh)
+
+    def _axis_changes(self, side: int, name: str) -> dict[Key, Any]:
+        names = Plane.of(self._context.session.solution).names if self._context.session.solution else []
+        if name == names[1 - side]:
+            names.reverse()
+        names[side] = name
+        return {("view", "axes"): names, ("view", "x_range"): None, ("view", "y_range"): None}
+
+    def _refresh(self) -> None:
+        if (solution := self._context.session.solution) is None:
+            return
+        plane = Plane.of(solution)
+        self.slice.setVisible(plane.is_slice)
+        for editor in self.overlays.editors.values():
+            editor.setEnabled(not solution.problem.is_drift)
+        if not plane.is_slice:
+            return
+        offered = tuple(dict.fromkeys([*solution.variables[:_MOST_LISTED], *plane.names]))
+        for editor, name in zip(self.axes, plane.names, strict=True):
+            if offered != self._variables:
+                editor.set_titles({variable: variable for variable in offered})
+            editor.show_value(name)
+        self._variables = offered
+        self.through.show_value(solution.experiment.view.through)

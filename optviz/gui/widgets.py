@@ -1,0 +1,163 @@
+"""Small controls, adjusted to how this window is used."""
+
+import html
+import math
+from collections.abc import Callable
+
+from PySide6.QtCore import QEvent, Qt, Signal
+from PySide6.QtGui import QKeyEvent, QKeySequence, QMouseEvent, QWheelEvent
+from PySide6.QtWidgets import (
+    QComboBox,
+    QLabel,
+    QLineEdit,
+    QScrollArea,
+    QSizePolicy,
+    QSlider,
+    QStyle,
+    QToolButton,
+    QWidget,
+)
+
+from optviz.gui.style import icon
+
+_POSITIONS = 1000
+
+
+def mark(widget: QWidget, name: str, on: bool) -> None:
+    """Set a property that the style sheet responds to."""
+    if bool(widget.property(name)) != on:
+        widget.setProperty(name, on)
+        widget.style().polish(widget)
+
+
+def plain_tip(text: str) -> str:
+    """A tooltip guesses whether it is HTML. This makes sure that it shows the text as it is."""
+    return f"<p>{html.escape(text)}</p>" if text else ""
+
+
+def is_history_key(event: QEvent) -> bool:
+    """Undo and redo belong to the document, even while a text field has the focus."""
+    return (
+        isinstance(event, QKeyEvent)
+        and event.type() == QEvent.Type.ShortcutOverride
+        and (event.matches(QKeySequence.StandardKey.Undo) or event.matches(QKeySequence.StandardKey.Redo))
+    )
+
+
+def button(symbol: str, tip: str, action: Callable[[], object], text: str = "") -> QToolButton:
+    made = QToolButton()
+    made.setIcon(icon(symbol))
+    made.setText(text)
+    if text:
+        made.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+    made.setToolTip(tip)
+    made.setAccessibleName(tip)
+    made.clicked.connect(lambda: action())
+    return made
+
+
+def scrolling(content: QWidget) -> QScrollArea:
+    area = QScrollArea(widgetResizable=True)
+    area.setFrameShape(QScrollArea.Shape.NoFrame)
+    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    area.setWidget(content)
+    return area
+
+
+class Remark(QLabel):
+    """Wrapped plain text that takes no room while it is empty."""
+
+    def __init__(self, kind: str = "muted") -> None:
+        super().__init__(wordWrap=True, textFormat=Qt.TextFormat.PlainText)
+        self.setProperty(kind, True)
+        self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setMinimumWidth(1)
+        self.hide()
+
+    def say(self, text: str) -> None:
+        self.setText(text)
+        self.setVisible(bool(text))
+
+
+class Field(QLineEdit):
+    def __init__(self) -> None:
+        super().__init__(maxLength=2**30)
+        self.setAcceptDrops(False)
+
+    def event(self, event: QEvent) -> bool:
+        return False if is_history_key(event) else super().event(event)
+
+
+class Choice(QComboBox):
+    """Scrolling a panel must not change what passes under the pointer."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        event.ignore()
+
+
+class Slider(QSlider):
+    """From 0 to 1. A click anywhere on it takes hold of the handle there."""
+
+    slid = Signal(float)
+
+    def __init__(self, positions: int = _POSITIONS) -> None:
+        super().__init__(Qt.Orientation.Horizontal, maximum=positions)
+        self.setSingleStep(positions // 100)
+        self.setPageStep(positions // 10)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+        self.setMinimumWidth(40)
+        self.valueChanged.connect(lambda position: self.slid.emit(position / positions))
+
+    def show_share(self, share: float) -> None:
+        if not self.isSliderDown():
+            self.blockSignals(True)
+            self.setValue(round(min(max(share, 0), 1) * self.maximum()))
+            self.blockSignals(False)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if event.button() == Qt.MouseButton.LeftButton:
+            if focused := self.window().focusWidget():
+                focused.clearFocus()  # so that Space plays, instead of typing
+            self.setSliderDown(True)
+            self.mouseMoveEvent(event)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        if self.isSliderDown():
+            x, room = round(event.position().x()) - 7, self.width() - 14
+            self.setValue(QStyle.sliderValueFromPosition(0, self.maximum(), x, room))
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        self.setSliderDown(False)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        event.ignore()
+
+
+class Scale:
+    """Maps a slider's travel to round numbers, by ratio if `log`. `rest` is the value at its left end."""
+
+    def __init__(self, low: float, high: float, log: bool, whole: bool, rest: float | None = None) -> None:
+        self.low, self.high, self.log, self.whole, self.rest = low, high, log, whole, rest
+
+    def value(self, share: float) -> float:
+        if share == 0 and self.rest is not None:
+            return self.rest
+        if self.log:
+            value = float(f"{self.low * (self.high / self.low) ** share:.3g}")
+        else:
+            span = self.high - self.low
+            value = round(self.low + share * span, 2 - math.floor(math.log10(span / 1.01)))
+        value = min(max(value, self.low), self.high)
+        return round(value) if self.whole else value
+
+    def share(self, value: float) -> float:
+        if self.log:
+            return math.log(max(value, self.low) / self.low) / math.log(self.high / self.low)
+        return (value - self.low) / (self.high - self.low)

@@ -1,0 +1,221 @@
+"""The main window: it places the parts, and handles what concerns them all."""
+
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import QByteArray, QSize, Qt, QTimer, Signal
+from PySide6.QtGui import (
+    QCloseEvent,
+    QDragEnterEvent,
+    QDropEvent,
+    QIcon,
+    QKeyEvent,
+    QKeySequence,
+    QShowEvent,
+)
+from PySide6.QtWidgets import (
+    QApplication,
+    QDockWidget,
+    QMainWindow,
+    QTabWidget,
+    QVBoxLayout,
+    QWidget,
+)
+
+from optviz.errors import Key
+from optviz.experiment.model import Experiment
+from optviz.files import bundled
+from optviz.gui import commands
+from optviz.gui.context import Context
+from optviz.gui.exporting import Exporting
+from optviz.gui.filing import Filing
+from optviz.gui.notes import Notes
+from optviz.gui.plot import Plot
+from optviz.gui.problem_panel import ProblemPanel
+from optviz.gui.runs_panel import RunsPanel
+from optviz.gui.style import settings
+from optviz.gui.timeline import Timeline
+from optviz.gui.view_bars import LandscapeBar, convergence_bar
+from optviz.scenes.frame import Box
+
+_LAYOUT_VERSION = 1
+_PREFERRED_SIZE = QSize(1440, 880)
+_COMPILING = "Compiling the engine for this computer.\nThis happens once, and takes about 15 seconds."
+
+
+class MainWindow(QMainWindow):
+    closed = Signal()
+
+    def __init__(self, experiment: Experiment) -> None:
+        super().__init__()
+        self.context = context = Context(experiment, self)
+        self._restyle()
+        self.landscape = Plot("landscape", context, names_runs=False)
+        self.convergence = Plot("convergence", context, names_runs=True)
+        self.plots = (self.landscape, self.convergence)
+        self.landscape_bar = LandscapeBar(context, self.landscape)
+        self.convergence_bar = convergence_bar(context, self.convergence)
+        self.problem, self.runs, self.notes = ProblemPanel(context), RunsPanel(context), Notes(context)
+        self.tabs = QTabWidget(documentMode=True)
+        self.tabs.tabBar().setDrawBase(False)
+        self.tabs.addTab(_stacked(self.landscape_bar, self.landscape), "Landscape")
+        self.setCentralWidget(self.tabs)
+        self.docks = {
+            "Problem": self._dock("Problem", self.problem),
+            "Algorithms": self._dock("Algorithms", self.runs),
+            "Convergence": self._dock("Convergence", _stacked(self.convergence_bar, self.convergence)),
+            "Notes": self._dock("Notes", self.notes),
+        }
+        self.filing = Filing(self, context, self._as_shown, self._say)
+        self.exporting = Exporting(self, context, self._as_shown, self._say)
+        self.commands = commands.install(self)
+        self.timeline = Timeline(context, self.commands)
+        self.addToolBar(Qt.ToolBarArea.BottomToolBarArea, self.timeline)
+        self.setWindowIcon(QIcon(str(bundled("assets") / "icon.svg")))
+        self.setAcceptDrops(True)
+        self._is_interrupted = self._is_laid_out = False
+        self._connect()
+        self._restore_layout()
+        self.landscape.canvas.setFocus()
+
+    def _connect(self) -> None:
+        context = self.context
+        context.look.changed.connect(self._restyle)
+        context.document.changed.connect(self._retitle)
+        context.document.opened.connect(self.landscape.canvas.setFocus)
+        context.session.state_changed.connect(self._show_notice)
+        self.problem.picker.chosen.connect(self.filing.open)
+        for plot in self.plots:
+            plot.canvas.hovered.connect(self.timeline.show_readout)
+        self._retitle()
+        self._show_notice()
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether anything is still being solved, drawn or written."""
+        context = self.context
+        return context.session.is_solving or bool(context.press.pending) or any(plot.is_busy for plot in self.plots)
+
+    @property
+    def active_plot(self) -> Plot:
+        return next((plot for plot in self.plots if plot.canvas.hasFocus()), self.landscape)
+
+    @property
+    def boxes(self) -> dict[str, Box]:
+        """The zoom of the curves. The landscape's goes through `_as_shown`, to keep its aspect."""
+        return {"convergence": self.convergence.box} if self.convergence.box else {}
+
+    def fit_plots(self) -> None:
+        for plot in self.plots:
+            plot.fit()
+
+    def pick_preset(self) -> None:
+        self.docks["Problem"].show()
+        self.problem.picker.drop_down()
+
+    def edit_formula(self) -> None:
+        self.docks["Problem"].show()
+        self.problem.formula.setFocus()
+        self.problem.formula.selectAll()
+
+    def interrupt(self) -> None:
+        """Ctrl+C in the terminal. It asks about unsaved work; a second one does not wait for that."""
+        if self._is_interrupted and (dialog := QApplication.activeModalWidget()):
+            self.context.document.mark_saved(self.context.document.experiment, None)
+            dialog.close()
+        self._is_interrupted = True
+        QTimer.singleShot(0, self, self.close)
+
+    def _as_shown(self, experiment: Experiment) -> Experiment:
+        """The experiment with the time and the zoom that are on screen."""
+        playback, box = self.context.playback, self.landscape.box
+        stopped_early = not (playback.is_playing or playback.is_at_end)
+        changes: dict[Key, Any] = {("view", "t"): playback.t if stopped_early else None}
+        if box:
+            changes |= {("view", "x_range"): box[:2], ("view", "y_range"): box[2:]}
+        return experiment.edited(changes)
+
+    def _say(self, message: str) -> None:
+        self.timeline.say(message)
+
+    def _restyle(self) -> None:
+        self.setStyleSheet(self.context.look.sheet)
+
+    def _retitle(self) -> None:
+        document = self.context.document
+        name = document.path.name if document.path else document.experiment.title or "Untitled"
+        self.setWindowTitle(f"{name.replace('[*]', '[*][*]')}[*] — optviz")
+        self.setWindowModified(document.is_modified)
+
+    def _show_notice(self) -> None:
+        self.landscape.canvas.set_notice(_COMPILING if self.context.session.is_compiling else "")
+
+    def _dock(self, title: str, content: QWidget) -> QDockWidget:
+        dock = QDockWidget(title, self, objectName=title)
+        dock.setFeatures(QDockWidget.DockWidgetFeature.DockWidgetMovable | QDockWidget.DockWidgetFeature.DockWidgetClosable)
+        dock.setWidget(content)
+        return dock
+
+    def reset_layout(self) -> None:
+        problem, algorithms, convergence, notes = docks = list(self.docks.values())
+        for dock in docks:
+            left = dock in (problem, algorithms)
+            self.removeDockWidget(dock)
+            self.addDockWidget(Qt.DockWidgetArea.LeftDockWidgetArea if left else Qt.DockWidgetArea.RightDockWidgetArea, dock)
+            dock.show()
+        letter = self.fontMetrics().averageCharWidth()
+        widths = [max(46 * letter, int(0.2 * self.width())), max(56 * letter, int(0.29 * self.width()))]
+        self.resizeDocks([problem, convergence], widths, Qt.Orientation.Horizontal)
+        shares = [int(share * self.height()) for share in (0.41, 0.49, 0.56, 0.34)]
+        self.resizeDocks(docks, shares, Qt.Orientation.Vertical)
+
+    def _restore_layout(self) -> None:
+        geometry, state = (settings().value(key) for key in ("geometry", "layout"))
+        if not (isinstance(geometry, QByteArray) and self.restoreGeometry(geometry)):
+            self.resize(_PREFERRED_SIZE.boundedTo(self.screen().availableSize()))
+        self.reset_layout()
+        self._is_laid_out = isinstance(state, QByteArray) and self.restoreState(state, _LAYOUT_VERSION)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        if not self._is_laid_out:  # only now is the size known
+            self._is_laid_out = True
+            self.reset_layout()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        pressed = QKeySequence(event.key())
+        if event.modifiers() & ~Qt.KeyboardModifier.KeypadModifier or pressed.toString() not in commands.BARE_KEYS:
+            super().keyPressEvent(event)
+            return
+        next(action for action in self.commands.values() if action.shortcut() == pressed).trigger()
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if any(url.isLocalFile() for url in event.mimeData().urls()):
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        path = next(Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile())
+        QTimer.singleShot(0, self, lambda: self.filing.open(path))  # a prompt would stall the source
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        if not self.filing.may_discard():
+            self._is_interrupted = False
+            event.ignore()
+            return
+        remembered = settings()
+        remembered.setValue("geometry", self.saveGeometry())
+        remembered.setValue("layout", self.saveState(_LAYOUT_VERSION))
+        self.hide()
+        for plot in self.plots:
+            plot.stop()
+        self.context.close()
+        self.closed.emit()
+
+
+def _stacked(bar: QWidget, plot: Plot) -> QWidget:
+    holder = QWidget()
+    column = QVBoxLayout(holder)
+    column.setContentsMargins(0, 0, 0, 0)
+    column.setSpacing(0)
+    column.addWidget(bar)
+    column.addWidget(plot, 1)
+    return holder
