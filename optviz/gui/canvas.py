@@ -19,7 +19,7 @@ from optviz.scenes.shapes import Handle, Line, Markers, Moment, Scene
 from optviz.scenes.theme import Theme
 
 _GRIP = 7  # pixels from a handle or a path within which the pointer has it
-_TICK_ROOM = (80, 48)  # pixels for a tick on the horizontal and the vertical axis
+_TICK_ROOM = (62, 42)  # pixels for a tick on the horizontal and the vertical axis
 _AXIS_WIDTH, _AXIS_HEIGHT, _LABEL_ROOM = 52, 38, 26
 _ZOOM_STEP, _PAN_STEP = 1.25, 0.1
 
@@ -54,7 +54,7 @@ class Canvas(pg.PlotWidget):  # type: ignore[misc]
         self._view = self._plot.getViewBox()
         self._sides = self._plot.getAxis("bottom"), self._plot.getAxis("left")
         self._plot.hideButtons()
-        self._plot.layout.setContentsMargins(0, 6, 8, 0)
+        self._plot.layout.setContentsMargins(5, 6, 10, 2)
         self._view.disableAutoRange()
         self._sides[0].setHeight(_AXIS_HEIGHT)
         self._sides[1].setWidth(_AXIS_WIDTH)

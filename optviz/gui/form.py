@@ -68,7 +68,7 @@ class Form(QWidget):
         self.rows: dict[str, Row] = {}
         self._grid = QGridLayout(self)
         self._grid.setContentsMargins(0, 0, 0, 0)
-        self._grid.setVerticalSpacing(4)
+        self._grid.setVerticalSpacing(3)
         self._grid.setColumnMinimumWidth(0, _LABEL_WIDTH * self.fontMetrics().averageCharWidth())
         self._grid.setColumnStretch(1, 1)
 

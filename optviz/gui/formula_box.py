@@ -19,6 +19,7 @@ class FormulaBox(QPlainTextEdit):
         self._is_being_set = False
         self.setAccessibleName("Formula")
         self.setAcceptDrops(False)
+        self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.document().setDocumentMargin(2)
         self.document().documentLayout().documentSizeChanged.connect(self._fit)
         self.textChanged.connect(self._announce)
@@ -55,7 +56,7 @@ class FormulaBox(QPlainTextEdit):
 
     def _fit(self) -> None:
         lines = min(max(round(self.document().size().height()), 1), _MOST_LINES)
-        self.setFixedHeight(lines * (self.fontMetrics().lineSpacing() + 1) + 12)
+        self.setFixedHeight(lines * (self.fontMetrics().lineSpacing() + 1) + 9)
 
     def event(self, event: QEvent) -> bool:
         return False if is_history_key(event) else super().event(event)

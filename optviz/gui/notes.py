@@ -78,7 +78,8 @@ class Notes(QTextBrowser):
         """Qt can only centre an image on the text, so pad it until that puts the baselines level."""
         density = self.devicePixelRatioF()
         glyphs = line.image(self._context.look.theme.ink, 1)
-        below = line.depth + 1 + self.fontMetrics().xHeight() * density / 4
+        middle = (self.fontMetrics().ascent() - self.fontMetrics().descent()) / 2
+        below = line.depth + 1 + middle * density
         half = round(max(below, glyphs.height() - below))
         image = QImage(glyphs.width(), 2 * half, glyphs.format())
         image.fill(0)

@@ -71,7 +71,7 @@ class ProblemPanel(QWidget):
         body = QWidget()
         column = QVBoxLayout(body)
         column.setContentsMargins(8, 0, 8, 2)
-        column.setSpacing(4)
+        column.setSpacing(3)
         column.addLayout(heading)
         column.addWidget(self.fault)
         column.addLayout(self.offers)
@@ -82,6 +82,7 @@ class ProblemPanel(QWidget):
         top.setContentsMargins(8, 0, 8, 0)
         top.addWidget(self.picker)
         outer.setContentsMargins(0, 2, 0, 0)
+        outer.setSpacing(4)
         outer.addLayout(top)
         outer.addWidget(scrolling(body))
 

@@ -34,7 +34,7 @@ class RunForm(QWidget):
     def __init__(self, context: Context) -> None:
         super().__init__()
         self._context = context
-        self.rule, self.remark = MathLabel(context, 1.25), Remark()
+        self.rule, self.remark = MathLabel(context, 1.2), Remark()
         self.form, self.more = Form(context), Disclosure("More")
         self._methods = Options({name: method.title for name, method in METHODS.items()})
         for key in _KEYS:
@@ -42,7 +42,7 @@ class RunForm(QWidget):
             self.form.add(key, self._editor(key), partial(self._key, key), Run.help(key), changes)
         column = QVBoxLayout(self)
         column.setContentsMargins(8, 0, 8, 2)
-        column.setSpacing(4)
+        column.setSpacing(3)
         for widget in (self.rule, self.form, self.more, self.remark):
             column.addWidget(widget)
         column.addStretch()

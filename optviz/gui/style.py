@@ -13,27 +13,31 @@ from optviz.scenes.theme import DARK, LIGHT, Theme, blend
 SCHEMES = ("System", "Light", "Dark")
 _SHEET = Template("""
 QMainWindow::separator { background: $border; width: 1px; height: 1px; margin: 2px; }
-QDockWidget { font-weight: 600; color: $muted; }
-QDockWidget::title { padding: 5px 8px 3px 8px; text-align: left; }
+QLabel#title { padding: 3px 4px 1px 4px; font-weight: 600; color: $muted; }
 QToolBar { border: none; spacing: 3px; padding: 2px 6px; }
 QToolBar#timeline { border-top: 1px solid $border; }
 QTabWidget::pane { border: none; }
-QTabBar::tab { padding: 6px 10px; color: $muted; font-weight: 600; border: none; }
+QTabBar::tab { padding: 3px 10px; color: $muted; font-weight: 600; border: none; }
 QTabBar::tab:selected { color: $ink; border-bottom: 2px solid $accent; }
-QLineEdit, QPlainTextEdit, QTreeWidget {
-    background: $paper; border: 1px solid $border; border-radius: 4px; padding: 2px 3px;
+QLineEdit, QPlainTextEdit, QTreeWidget, QComboBox {
+    background: $paper; border: 1px solid $border; border-radius: 4px; padding: 1px 3px;
 }
-QLineEdit:focus, QPlainTextEdit:focus { border-color: $accent; }
+QComboBox { padding: 2px 0 2px 6px; combobox-popup: 0; }
+QComboBox::drop-down { border: none; width: 22px; }
+QLineEdit:focus, QPlainTextEdit:focus, QComboBox:focus { border-color: $accent; }
 QLineEdit[faulty="true"], QPlainTextEdit[faulty="true"] { border-color: $fault; }
 QTreeWidget { outline: none; }
-QTreeWidget::item { padding: 1px 0; }
+QTreeWidget::item { padding: 0; height: 19px; }
+QTreeWidget::indicator:unchecked, QCheckBox::indicator:unchecked {
+    border: 1px solid $muted; border-radius: 2px; width: 11px; height: 11px;
+}
 QTreeWidget::item:selected { background: $selected; color: $ink; }
 QTextBrowser { background: $paper; border: none; }
 QToolButton { border: 1px solid transparent; border-radius: 4px; padding: 2px; }
 QToolButton:hover { background: $hover; }
 QToolButton:focus { border-color: $accent; }
 QToolButton:checked { background: $selected; }
-QToolButton[quiet="true"] { background: none; color: $muted; }
+QToolButton[quiet="true"] { background: none; padding: 0; color: $muted; }
 QToolButton[offer="true"] { color: $accent; border-color: $border; padding: 2px 6px; }
 QToolButton::menu-indicator { image: none; }
 QLabel[muted="true"] { color: $muted; }
@@ -45,9 +49,9 @@ QSlider::handle:horizontal {
     background: $paper; border: 2px solid $accent; width: 10px; margin: -5px 0; border-radius: 7px;
 }
 QSlider::handle:horizontal:focus, QSlider::handle:horizontal:hover { background: $accent; }
-QScrollBar:vertical { width: 8px; background: none; }
+QScrollBar:vertical { width: 8px; background: transparent; border: none; }
 QScrollBar::handle:vertical { background: $border; border-radius: 3px; margin: 1px; min-height: 24px; }
-QScrollBar::add-line, QScrollBar::sub-line { height: 0; }
+QScrollBar::add-line, QScrollBar::sub-line { height: 0; border: none; }
 QScrollBar::add-page, QScrollBar::sub-page { background: none; }
 QToolTip { background: $paper; color: $ink; border: 1px solid $border; padding: 3px; }
 """)

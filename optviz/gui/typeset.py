@@ -64,6 +64,11 @@ def request(
     context.press.submit(job, done, lambda _: done([None] * len(lines)))
 
 
+def _displayed(math: str) -> str:
+    """Fractions at full size, unless one could be in an exponent or in another."""
+    return math if "^{" in math.partition("frac")[0] or math.count("frac") > 1 else math.replace(r"\frac", r"\dfrac")
+
+
 class MathLabel(QWidget):
     """Centred lines of mathematics, shrunk to fit. The last good ones stay until new ones are set."""
 
@@ -78,6 +83,7 @@ class MathLabel(QWidget):
         self.setFixedHeight(round(1.6 * size * self.fontMetrics().height()))
 
     def set_lines(self, lines: Sequence[str]) -> None:
+        lines = [_displayed(line) for line in lines]
         if lines != self.lines:
             self.lines = lines
             self._timer.start()

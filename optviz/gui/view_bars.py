@@ -117,7 +117,7 @@ class LandscapeBar(QWidget):
         plane = Plane.of(solution)
         self.slice.setVisible(plane.is_slice)
         for editor in self.overlays.editors.values():
-            editor.setEnabled(not solution.problem.is_drift)
+            editor.setVisible(not solution.problem.is_drift)
         if not plane.is_slice:
             return
         offered = tuple(dict.fromkeys([*solution.variables[:_MOST_LISTED], *plane.names]))

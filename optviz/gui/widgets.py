@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable
 
 from PySide6.QtCore import QEvent, Qt, Signal
-from PySide6.QtGui import QKeyEvent, QKeySequence, QMouseEvent, QWheelEvent
+from PySide6.QtGui import QKeyEvent, QKeySequence, QMouseEvent, QPainter, QPaintEvent, QWheelEvent
 from PySide6.QtWidgets import (
     QComboBox,
     QLabel,
@@ -65,6 +65,17 @@ def scrolling(content: QWidget) -> QScrollArea:
     return area
 
 
+def spare_height(panel: QWidget) -> int:
+    """The room left in a panel's scrolling part; below 0 if it has to scroll."""
+    area = panel.findChild(QScrollArea)
+    content = area.widget() if area else None
+    if area is None or content is None:
+        return 0
+    width = area.viewport().width()
+    needed = content.heightForWidth(width) if content.hasHeightForWidth() else content.sizeHint().height()
+    return area.height() - needed
+
+
 class Remark(QLabel):
     """Wrapped plain text that takes no room while it is empty."""
 
@@ -96,6 +107,11 @@ class Choice(QComboBox):
     def __init__(self) -> None:
         super().__init__()
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        with QPainter(self) as painter:  # a style sheet leaves it no arrow
+            icon("chevron-down").paint(painter, self.width() - 22, (self.height() - 16) // 2, 16, 16)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         event.ignore()

@@ -16,6 +16,7 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import (
     QApplication,
     QDockWidget,
+    QLabel,
     QMainWindow,
     QTabWidget,
     QVBoxLayout,
@@ -36,9 +37,11 @@ from optviz.gui.runs_panel import RunsPanel
 from optviz.gui.style import settings
 from optviz.gui.timeline import Timeline
 from optviz.gui.view_bars import LandscapeBar, convergence_bar
+from optviz.gui.widgets import spare_height
 from optviz.scenes.frame import Box
 
 _LAYOUT_VERSION = 1
+_SETTLE_MILLISECONDS = 300  # for formulas to be typeset, which changes the panels' heights
 _PREFERRED_SIZE = QSize(1440, 880)
 _COMPILING = "Compiling the engine for this computer.\nThis happens once, and takes about 15 seconds."
 
@@ -84,6 +87,7 @@ class MainWindow(QMainWindow):
         context.document.changed.connect(self._retitle)
         context.document.opened.connect(self.landscape.canvas.setFocus)
         context.session.state_changed.connect(self._show_notice)
+        context.document.opened.connect(lambda: QTimer.singleShot(_SETTLE_MILLISECONDS, self, self._share_height))
         self.problem.picker.chosen.connect(self.filing.open)
         for plot in self.plots:
             plot.canvas.hovered.connect(self.timeline.show_readout)
@@ -152,7 +156,8 @@ class MainWindow(QMainWindow):
 
     def _dock(self, title: str, content: QWidget) -> QDockWidget:
         dock = QDockWidget(title, self, objectName=title)
-        dock.setFeatures(QDockWidget.DockWidgetFeature.DockWidgetMovable | QDockWidget.DockWidgetFeature.DockWidgetClosable)
+        dock.setTitleBarWidget(QLabel(title, objectName="title"))
+        dock.setFeatures(dock.features() & ~QDockWidget.DockWidgetFeature.DockWidgetFloatable)
         dock.setWidget(content)
         return dock
 
@@ -166,8 +171,18 @@ class MainWindow(QMainWindow):
         letter = self.fontMetrics().averageCharWidth()
         widths = [max(46 * letter, int(0.2 * self.width())), max(56 * letter, int(0.29 * self.width()))]
         self.resizeDocks([problem, convergence], widths, Qt.Orientation.Horizontal)
-        shares = [int(share * self.height()) for share in (0.41, 0.49, 0.56, 0.34)]
-        self.resizeDocks(docks, shares, Qt.Orientation.Vertical)
+        height, line = self.height() - 70, self.fontMetrics().height()
+        top, bottom = min(int(0.425 * height), 22 * line), min(int(0.37 * height), 17 * line)
+        self.resizeDocks(docks, [top, height - top, height - bottom, bottom], Qt.Orientation.Vertical)
+
+    def _share_height(self) -> None:
+        """If one of the two panels has to scroll while the other has room, move the line between."""
+        docks = [self.docks["Problem"], self.docks["Algorithms"]]
+        above, below = spare_height(self.problem), spare_height(self.runs)
+        shift = min(-above, below) if above < 0 < below else -min(above, -below) if below < 0 < above else 0
+        if shift and docks[0].x() == docks[1].x():
+            heights = [docks[0].height() + shift, docks[1].height() - shift]
+            self.resizeDocks(docks, heights, Qt.Orientation.Vertical)
 
     def _restore_layout(self) -> None:
         geometry, state = (settings().value(key) for key in ("geometry", "layout"))

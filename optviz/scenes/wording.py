@@ -13,7 +13,7 @@ def sublevel_label(solution: Solution, run: RunResult | None) -> str:
     level, sign = solution.experiment.view.level, "≥" if solution.problem.sign < 0 else "≤"
     if level is not None:
         return f"f {sign} {number(level, 5)}"
-    return f"f {sign} f(xₜ) of {run.label}" if run else f"f {sign} f(start)"
+    return f"f {sign} f(xₜ)" if run else f"f {sign} f(start)"
 
 
 def level_change(level: float) -> Changes:
