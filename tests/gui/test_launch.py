@@ -1,0 +1,67 @@
+"""The window as a process of its own."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+
+import pytest
+
+import optviz
+from optviz.gui import warmup
+from optviz.gui.preflight import advice
+from tests.gui.driver import User
+
+on_linux = pytest.mark.skipif(not sys.platform.startswith("linux"), reason="about Linux desktops")
+
+
+def environment(tmp_path, **changes):
+    kept = {k: v for k, v in os.environ.items() if "DISPLAY" not in k and k != "QT_QPA_PLATFORM"}
+    return kept | {"XDG_CONFIG_HOME": str(tmp_path)} | changes
+
+
+@on_linux
+def test_with_no_display_it_says_what_to_do(tmp_path):
+    command = [sys.executable, "-m", "optviz"]
+    done = subprocess.run(command, env=environment(tmp_path), capture_output=True, text=True)
+    assert done.returncode == 2
+    assert "no display" in done.stderr
+    assert "xvfb" in done.stderr
+
+
+def test_missing_libraries_are_named_with_their_packages():
+    said = advice(["libxcb-cursor.so.0", "libEGL.so.1", "libxkbcommon-x11.so.0", "libglib-2.0.so.0"])
+    assert "apt install libxcb-cursor0 libegl1 libxkbcommon-x11-0 libglib2.0-0" in said
+
+
+@on_linux
+def test_ctrl_c_in_the_terminal_quits_cleanly(tmp_path):
+    script = (
+        "import optviz; from PySide6.QtCore import QTimer; from PySide6.QtWidgets import QApplication;"
+        "app = QApplication(); QTimer.singleShot(0, lambda: print(flush=True)); optviz.show()"
+    )
+    env = environment(tmp_path, QT_QPA_PLATFORM="offscreen")
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", script], env=env, **pipes) as child:
+        child.stdout.readline()
+        child.send_signal(signal.SIGINT)
+        assert child.wait(60) == 0
+        assert "Traceback" not in child.stderr.read()
+
+
+def test_the_window_is_live_while_the_engine_is_compiled(launch, monkeypatch):
+    finished = threading.Event()
+    monkeypatch.setattr(warmup, "is_compiled", lambda: False)
+    monkeypatch.setattr(warmup, "compile_apart", lambda abandoned: finished.wait(60))
+    window = optviz.show("zigzag", block=False)
+    user = User(window)
+    user.wait_for(window.timeline.progress.isVisible)
+    assert "Compiling" in user.canvas.notice
+    user.type(window.problem.formula, "(x - 2)^2 + y^2", settle=False)
+    finished.set()
+    user.settle()
+    assert user.solution.optimum.x == pytest.approx([2, 0])
+    assert not user.canvas.notice
+    window.context.document.history.undo()
+    window.close()
