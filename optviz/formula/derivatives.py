@@ -44,8 +44,13 @@ def _tanh_slope(a: Node) -> Node:
 
 
 def gradient(output: Node, dimension: int) -> list[Node]:
-    graph = output.graph
-    adjoints = {output: graph.constant(1)}
+    slopes, zero = slopes_by_input(output), output.graph.constant(0)
+    return [slopes.get(i, zero) for i in range(dimension)]
+
+
+def slopes_by_input(output: Node) -> dict[int, Node]:
+    """The partial derivative by each coordinate of the point that has one."""
+    adjoints = {output: output.graph.constant(1)}
     for node in reversed(ordered([output])):
         adjoint = adjoints.get(node)
         if adjoint is None or (node.op != "select" and node.op not in _PARTIALS):
@@ -53,7 +58,7 @@ def gradient(output: Node, dimension: int) -> list[Node]:
         for position, share in _shares(node, adjoint):
             arg = node.args[position]
             adjoints[arg] = adjoints[arg] + share if arg in adjoints else share
-    return [adjoints.get(graph.input("point", i), graph.constant(0)) for i in range(dimension)]
+    return {int(node.value): slope for node, slope in adjoints.items() if node.op == "point"}
 
 
 def _shares(node: Node, adjoint: Node) -> list[tuple[int, Node]]:

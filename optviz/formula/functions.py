@@ -1,7 +1,8 @@
 """The functions that formulas may call, each with its domain, kinks and jumps."""
 
 import math
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from typing import NamedTuple
 from optviz.formula.graph import Node, Sign
 
 MAX_MULTIPLIED_POWER = 64
+MOST_SWITCHES = 48
 
 
 @dataclass
@@ -16,15 +18,22 @@ class Caveats:
     """Where a formula is not a smooth function. Gathered as typed, before anything cancels."""
 
     undefined: list[Node] = field(default_factory=list)  # tests that hold outside the domain
-    kinks: list[Node] = field(default_factory=list)
+    kinks: Counter[Node] = field(default_factory=Counter)  # how often each was typed
     switches: list[Node] = field(default_factory=list)  # tests at whose change it may jump
     piecewise: bool = False  # true even where the pieces join smoothly
 
     def kink(self, node: Node) -> Node:
         if node.reads("point"):
-            self.kinks.append(node)
+            self.kinks[node] += 1
             self.piecewise = True
         return node
+
+    def smooth(self, node: Node) -> None:
+        """Take back one use of a kink."""
+        if node in self.kinks:
+            self.kinks[node] -= 1
+            if not self.kinks[node]:
+                del self.kinks[node]
 
     def switch(self, test: Node) -> Node:
         if test.reads("point"):
@@ -36,10 +45,27 @@ class Caveats:
             self.undefined.append(node <= 0 if sign is Sign.POSITIVE else node < 0)
 
     def include(self, other: "Caveats") -> None:
-        self.undefined += dict.fromkeys(other.undefined)
-        self.kinks += dict.fromkeys(other.kinks)
-        self.switches += dict.fromkeys(other.switches)
+        self.undefined += other.undefined
+        self.kinks.update(other.kinks)
+        self.switches += other.switches
         self.piecewise |= other.piecewise
+
+    def condensed(self, values: Sequence[Node]) -> "Caveats":
+        """As much as a formula that uses `values` needs, so that each use of them is cheap."""
+        tests, own = list(dict.fromkeys(self.undefined)), set(values)
+        kinks = Counter({node: self.kinks[node] for node in own if node in self.kinks})
+        kinks.update([node for node in self.kinks if node not in own][:1])
+        undefined = [tests[0].graph.total(tests)] if tests else []
+        return Caveats(undefined, kinks, representatives(self.switches), self.piecewise)
+
+
+def representatives(switches: Sequence[Node]) -> list[Node]:
+    """The first, the last and some between: those in the middle are mostly one sum's terms."""
+    tests, third = list(dict.fromkeys(switches)), MOST_SWITCHES // 3
+    if len(tests) <= MOST_SWITCHES:
+        return tests
+    middle = tests[third:-third]
+    return tests[:third] + tests[-third:] + middle[:: math.ceil(len(middle) / third)]
 
 
 def divide(caveats: Caveats, a: Node, b: Node) -> Node:
@@ -51,10 +77,12 @@ def divide(caveats: Caveats, a: Node, b: Node) -> Node:
 def power(caveats: Caveats, base: Node, exponent: Node) -> Node:
     if base.equals(math.e):
         return exponent.apply("exp")
+    n = exponent.graph.fixed_value(exponent)
+    if n > 1 and _kinks_at_zero(base):
+        caveats.smooth(base)
+        if n == 2:  # even as a parameter's value: the general power has no curvature at 0
+            return _square(base)
     if exponent.op == "constant":
-        n = exponent.value
-        if n > 1 and caveats.kinks and caveats.kinks[-1] is base and _kinks_at_zero(base):
-            caveats.kinks.pop()
         if n == 0.5:
             return _sqrt(caveats, base)
         if n.is_integer() and abs(n) <= MAX_MULTIPLIED_POWER:
@@ -65,8 +93,8 @@ def power(caveats: Caveats, base: Node, exponent: Node) -> Node:
     if base.sign < Sign.POSITIVE and exponent.sign < Sign.NONNEGATIVE:
         caveats.undefined.append(base.apply("eq", 0) * (exponent < 0))
     result = base.apply("pow", exponent)
-    is_root = exponent.op == "constant" and 0 < exponent.value < 1
-    return caveats.kink(result) if is_root and base.sign is Sign.NONNEGATIVE else result
+    is_root = 0 < n < 1 and base.sign is Sign.NONNEGATIVE
+    return caveats.kink(result) if is_root else result
 
 
 def _kinks_at_zero(node: Node) -> bool:
@@ -119,14 +147,22 @@ def _arc(op: str) -> Callable[..., Node]:
 
 
 def _atan2(caveats: Caveats, y: Node, x: Node) -> Node:
-    cut = (y < 0) * (x < 0)
-    if cut.reads("point"):
-        caveats.switches.append(cut)
+    caveats.undefined.append(x.apply("eq", 0) * y.apply("eq", 0))
+    if y.reads("point"):
+        caveats.switches.append(y < 0)
     return y.apply("atan2", x)
 
 
-def _largest(*items: Node) -> Node:
-    return reduce(lambda a, b: (a >= b).select(a, b), items)
+def _larger(a: Node, b: Node) -> Node:
+    return (a >= b).select(a, b)
+
+
+def _smaller(a: Node, b: Node) -> Node:
+    return (a <= b).select(a, b)
+
+
+def _extreme(choose: Callable[[Node, Node], Node]) -> Callable[..., Node]:
+    return lambda caveats, *items: reduce(lambda a, b: caveats.kink(choose(a, b)), items)
 
 
 def _decay(a: Node) -> Node:
@@ -135,14 +171,14 @@ def _decay(a: Node) -> Node:
 
 
 def _logsumexp(caveats: Caveats, *items: Node) -> Node:
-    top = _largest(*items).apply("hold")
+    top = reduce(_larger, items).apply("hold")
     return top + top.graph.total([(item - top).apply("exp") for item in items]).apply("log")
 
 
 def _unit(items: tuple[Node, ...]) -> Node:
     """The largest size among the items: dividing by it keeps their powers from overflowing."""
-    top = _largest(*map(abs, items))
-    unit = (top > 0).select(top, 1).apply("hold")
+    top = reduce(_larger, map(abs, items))
+    unit = (top > 1e-300).select(top, 1).apply("hold")  # derivatives hold its reciprocal
     unit.sign = Sign.POSITIVE
     return unit
 
@@ -202,11 +238,8 @@ FUNCTIONS = {
     "sigmoid": Function(lambda caveats, a: (a > 0).select(1, _decay(a)) / (1 + _decay(a))),
     "softplus": Function(lambda caveats, a: (a > 0).select(a, 0) + _decay(a).apply("log1p")),
     "huber": Function(_huber, 2),
-    "max": Function(lambda caveats, *items: caveats.kink(_largest(*items)), gathers=True),
-    "min": Function(
-        lambda caveats, *items: caveats.kink(reduce(lambda a, b: (a <= b).select(a, b), items)),
-        gathers=True,
-    ),
+    "max": Function(_extreme(_larger), gathers=True),
+    "min": Function(_extreme(_smaller), gathers=True),
     "logsumexp": Function(_logsumexp, gathers=True),
     "geomean": Function(_geomean, gathers=True),
     "norm": Function(_norm, gathers=True),

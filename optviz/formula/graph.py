@@ -5,6 +5,7 @@ It folds constants and drops `+ 0` and `* 1`, and otherwise computes what was ty
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from enum import IntEnum
 from typing import Any
@@ -37,7 +38,7 @@ class Node:
         self.graph, self.op, self.args, self.value = graph, op, args, value
         self.index = len(graph.nodes)
         self.sources: int = 1 << SOURCES.index(op) if op in SOURCES else 0
-        self.polynomial: bool = not args or op in _POLYNOMIAL
+        self.polynomial: bool = op in _POLYNOMIAL if args else math.isfinite(value)
         for arg in args:
             self.sources |= arg.sources
             self.polynomial &= arg.polynomial
@@ -45,6 +46,10 @@ class Node:
 
     def reads(self, source: str) -> bool:
         return bool(self.sources >> SOURCES.index(source) & 1)
+
+    @property
+    def varies(self) -> bool:
+        return self.reads("point") or self.reads("draw")
 
     def equals(self, number: float) -> bool:
         return self.op == "constant" and self.value == number
@@ -99,9 +104,12 @@ Operand = Node | float
 
 
 class Graph:
-    def __init__(self) -> None:
+    def __init__(self, parameters: Sequence[float] = ()) -> None:
+        self._parameters = np.array(parameters, dtype=float)
+        self._fixed: dict[Node, float] = {}
         self.nodes: dict[tuple[Any, ...], Node] = {}
         self.norms: dict[Node, tuple[Node, ...]] = {}  # what each norm is of, to square it exactly
+        self.applied = 0  # operations asked for, whether or not they made a node
 
     def _intern(self, op: str, args: tuple[Node, ...], value: float = 0) -> Node:
         key = (op, args, value)
@@ -111,7 +119,7 @@ class Graph:
         return node
 
     def constant(self, value: float) -> Node:
-        return self._intern("constant", (), float(value))
+        return self._intern("constant", (), float(value) + 0.0)  # −0 and 0 are one key
 
     def input(self, source: str, position: int, sign: Sign = Sign.ANY) -> Node:
         node = self._intern(source, (), position)
@@ -119,14 +127,26 @@ class Graph:
         return node
 
     def apply(self, op: str, *operands: Operand) -> Node:
+        self.applied += 1
         args = tuple([a if isinstance(a, Node) else self.constant(a) for a in operands])
         constants = [arg.value for arg in args if arg.op == "constant"]
         if len(constants) == len(args):
             with np.errstate(all="ignore"):
                 return self.constant(PRIMITIVES[op].array(*map(np.float64, constants)))
-        if op == "chain" and (constants or (args[0].polynomial and args[1].polynomial)):
-            op = "mul"
+        if op == "chain" and all(map(math.isfinite, constants)):
+            op = "mul" if constants or (args[0].polynomial and args[1].polynomial) else op
         return (constants and _shortcut(op, args)) or self._intern(op, args)
+
+    def fixed_value(self, node: Node) -> float:
+        """The value at the present parameters, or NaN if it depends on anything else."""
+        if node.op == "constant":
+            return node.value
+        if node.varies:
+            return math.nan
+        if node not in self._fixed:
+            self._fixed[node] = float(evaluate([node], {"parameter": self._parameters})[0])
+            self.applied += len(ordered([node]))
+        return self._fixed[node]
 
     def total(self, terms: Sequence[Node]) -> Node:
         """The sum, left to right as it was typed."""
@@ -149,6 +169,8 @@ def _shortcut(op: str, args: tuple[Node, ...]) -> Node | None:
 
 def _sign(op: str, args: tuple[Node, ...]) -> Sign:
     match op:
+        case "lt" | "le" | "eq":
+            return Sign.NONNEGATIVE
         case "exp" | "cosh":
             return Sign.POSITIVE
         case "add":

@@ -1,18 +1,24 @@
 """Tells a formula that jumps from one whose branches meet, as in `if(x > 0, x, 0)`."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from optviz.arrays import Floats
+from optviz.formula.derivatives import slopes_by_input
+from optviz.formula.functions import representatives
 from optviz.formula.graph import Node, evaluate, ordered
 
-_PAIRS = 96
-_HALVINGS = 60
-_MOST_SWITCHES = 32
-_OPERATIONS = 100_000
+_PATHS = 32
+_ROUNDS = 60
+_OPERATIONS = 5000  # of all the tests that are followed
+_OFFSETS = np.array([-8, -1, 1, 8])  # from where a test changes
+
+Coordinates = dict[int, Floats]  # those that a test reads, each with one value per path
 
 
+@np.errstate(all="ignore")
 def jumps(
     value: Node,
     undefined: Node,
@@ -23,40 +29,109 @@ def jumps(
 ) -> bool:
     """Whether the value differs on the two sides of a place where one of the tests changes.
 
-    Pairs of points near and far from `around` are bisected onto such places, each pair with its
-    own row of `draws`.
+    Such places are sought along paths that set out near and far from `around`, each path with
+    its own row of `draws`.
     """
-    affordable = _OPERATIONS // (_HALVINGS * len(ordered([value]))) + 1
-    tests = list(dict.fromkeys(switches))
-    tests = tests[:: -(-len(tests) // min(_MOST_SWITCHES, affordable)) or 1]
-    rng = np.random.default_rng(0)
-    reach = np.maximum(np.abs(around), 1)[:, None] * np.geomspace(1e-3, 1e6, _PAIRS)
-    offsets = reach * rng.standard_normal(reach.shape)
-    rows = draws[rng.integers(len(draws), size=_PAIRS)].T
+    paths = _Paths(around, draws, parameters)
+    straddles, operations = [], 0
+    for test in representatives(switches):
+        nodes = ordered([test])
+        read = [int(node.value) for node in nodes if node.op == "point"]
+        straddles += paths.straddles(test, read)
+        operations += len(nodes)
+        if operations > _OPERATIONS:
+            break
+    outputs = [value, _magnitude(value), undefined]
+    group = max(2**17 // (len(ordered(outputs)) + len(around)), 1)  # what fits in memory
+    return any(
+        paths.differ(outputs, straddles[first : first + group])
+        for first in range(0, len(straddles), group)
+    )
 
-    def at(nodes: Sequence[Node], points: Floats) -> Floats:
-        inputs = {"point": points, "draw": rows, "parameter": parameters}
-        return np.array([np.broadcast_to(result, _PAIRS) for result in evaluate(nodes, inputs)])
 
-    for test in tests:
-        for far in (around[:, None] + offsets, around[:, None] * rng.random(reach.shape) ** 8):
-            low, high = np.broadcast_to(around[:, None], far.shape), far
-            side = at([test], low)
-            crossed = (side != at([test], high))[0]
-            if not crossed.any():
-                continue
-            for _ in range(_HALVINGS):
-                middle = (low + high) / 2
-                same = at([test], middle) == side
-                low, high = np.where(same, middle, low), np.where(same, high, middle)
-            # Over a gap a million times wider, a slope changes far more and a jump no more.
-            margin = (high - low) * 1e6
-            values, outside = np.stack(
-                [at([value, undefined], p) for p in (low - margin, low, high, high + margin)], 1
-            )
-            with np.errstate(invalid="ignore"):
-                gap, wide = np.abs(values[2] - values[1]), np.abs(values[3] - values[0])
-                jumped = gap > np.maximum(wide / 10, 1e-9 * np.abs(values).max(0))
-            if (jumped & crossed & ~outside.any(0)).any():
-                return True
-    return False
+def _magnitude(value: Node) -> Node:
+    """The value if none of its terms cancelled. Its rounding error is in proportion to this."""
+    sizes: dict[Node, Node] = {}
+    for node in ordered([value]):
+        parts = [sizes[arg] for arg in node.args]
+        match node.op:
+            case "add" | "sub" | "neg":
+                sizes[node] = value.graph.total(parts)
+            case "mul":
+                sizes[node] = parts[0] * parts[1]
+            case "div":
+                sizes[node] = parts[0] / abs(node.args[1])
+            case "select":
+                sizes[node] = node.args[0].select(*parts[1:])
+            case _:
+                sizes[node] = abs(node)
+    return sizes[value]
+
+
+class _Paths:
+    def __init__(self, around: Floats, draws: Floats, parameters: Floats) -> None:
+        self.rng = np.random.default_rng(0)
+        # The origins are scattered, since a jump such as (x > 1)*y may have no height at `around`.
+        sizes = np.where(around == 0, 1, np.abs(around))[:, None]
+        spread = np.geomspace(1e-3, 10, _PATHS)
+        self.origins = around[:, None] + sizes * spread * self.rng.normal(
+            size=(len(around), _PATHS)
+        )
+        rows = draws[self.rng.permutation(max(len(draws), _PATHS))[:_PATHS] % len(draws)]
+        self.inputs = {"draw": rows.T, "parameter": parameters}
+
+    def at(self, nodes: Sequence[Node], read: list[int], points: Floats) -> Floats:
+        results = evaluate(nodes, {"point": dict(zip(read, points, strict=True)), **self.inputs})
+        return np.array([result + np.zeros(_PATHS) for result in results])
+
+    def straddles(self, test: Node, read: list[int]) -> list[Coordinates]:
+        """Points just either side of where the test changes, as (offsets, paths) arrays."""
+        low = self.origins[read]
+        side = self.at([test], read, low)
+        high = self._across(test, read, low, side)
+        crossed = self.at([test], read, high) != side
+        if not crossed.any():
+            return []
+        way = (high - low) / np.abs(high - low).max(0)
+        for _ in range(_ROUNDS):
+            middle = (low + high) / 2
+            same = self.at([test], read, middle) == side
+            low, high = np.where(same, middle, low), np.where(same, high, middle)
+        size = np.maximum(np.abs(low), np.minimum(np.abs(self.origins[read]), 1))
+        way *= np.maximum(1e-11 * size, 2 * np.abs(high - low)).max(0)
+        points = low[:, None] + _OFFSETS[:, None] * way[:, None]
+        points = np.where(crossed, points, self.origins[read][:, None])
+        return [dict(zip(read, points, strict=True))]
+
+    def _across(self, test: Node, read: list[int], origins: Floats, side: Floats) -> Floats:
+        """Points where the test is not `side`: by Newton's method, which finds far and narrow
+        regions, and by random leaps where that has no slope to follow."""
+        gap = test.args[0] - test.args[1]
+        slopes = slopes_by_input(gap)
+        nodes = [test, gap, *(slopes.get(i, gap.graph.constant(0)) for i in read)]
+        points, sizes = origins, np.maximum(np.abs(origins), 1)
+        for reach in np.geomspace(0.1, 1e9, _ROUNDS):
+            found = self.at(nodes, read, points)
+            crossed, slope = found[0] != side, found[2:]
+            if crossed.all():
+                break
+            newton = points - 1.25 * found[1] * slope / (slope * slope).sum(0)
+            leap = origins + reach * sizes * self.rng.normal(size=origins.shape)
+            sound = (np.abs(newton) < 1e30).all(0) & (newton != points).any(0)
+            follows = sound & (np.arange(_PATHS) % 4 > 0)
+            points = np.where(crossed, points, np.where(follows, newton, leap))
+        return points
+
+    def differ(self, outputs: list[Node], straddles: list[Coordinates]) -> bool:
+        shape = (len(straddles), len(_OFFSETS), _PATHS)
+        points: list[Any] = list(self.origins)
+        for i in set().union(*straddles):
+            points[i] = np.broadcast_to(self.origins[i], shape).copy()
+        for k, straddle in enumerate(straddles):
+            for i, coordinate in straddle.items():
+                points[i][k] = coordinate
+        results = evaluate(outputs, {"point": points, **self.inputs})
+        values, sizes, outside = (np.broadcast_to(r, shape).swapaxes(0, 1) for r in results)
+        before, across, after = np.abs(np.diff(values, axis=0))
+        jumped = across > 10 * (before + after) + 1e-13 * sizes.max(0)
+        return bool((jumped & ~outside.any(0)).any())

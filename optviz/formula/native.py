@@ -9,6 +9,7 @@ It returns the value: NaN outside the domain, and infinity where it overflows.
 
 import re
 import struct
+import weakref
 from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import Any
@@ -20,6 +21,7 @@ from optviz.formula.primitives import PRIMITIVES
 
 # Past this many operations LLVM's optimising back end costs more time than it wins.
 _OPTIMISED_OPERATIONS = 1500
+_BLOCK = 64  # operations between labels in a larger function: a block's compile time is quadratic
 _DECLARATIONS = "\n".join(
     f"declare double @{name}({', '.join(['double'] * (arguments.count(',') + 1))}) nounwind"
     for primitive in PRIMITIVES.values()
@@ -37,10 +39,17 @@ class NativeFunction:
             opt=int(optimised),
             jit=True,
         )
-        self._context = llvm.create_context()
-        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(code, self._context), machine)
-        self._engine.finalize_object()
-        self.address: int = self._engine.get_function_address("formula")
+        context = llvm.create_context()
+        engine = llvm.create_mcjit_compiler(llvm.parse_assembly(code, context), machine)
+        weakref.finalize(self, _release, engine, context).atexit = False
+        engine.finalize_object()
+        self.address: int = engine.get_function_address("formula")
+
+
+def _release(engine: Any, context: Any) -> None:
+    """In this order. The garbage collector may free the context first, and LLVM then crashes."""
+    engine.close()
+    context.close()
 
 
 @cache
@@ -57,11 +66,14 @@ def compile_function(value: Node, undefined: Node, out: Sequence[Node] = ()) -> 
     nodes = ordered([value, undefined, *out])
     names: dict[Node, str] = {}
     lines = []
+    optimised = len(nodes) <= _OPTIMISED_OPERATIONS
     for node in nodes:
         if node.op == "constant":
             names[node] = "0x" + struct.pack(">d", node.value).hex()
             continue
         name = names[node] = f"%v{len(names)}"
+        if not optimised and len(names) % _BLOCK == 0:
+            lines.append(f"br label %block{len(names)}\nblock{len(names)}:")
         if node.op in SOURCES:
             lines.append(f"{name}.at = getelementptr double, ptr %{node.op}, i64 {node.value}")
             lines.append(f"{name} = load double, ptr {name}.at")
@@ -84,4 +96,4 @@ defined:
 %value = select i1 %lost, double 0x7FF0000000000000, double {names[value]}
 ret double %value
 }}"""
-    return _compiled(code, len(nodes) <= _OPTIMISED_OPERATIONS)
+    return _compiled(code, optimised)

@@ -32,7 +32,10 @@ def parse(text: str) -> Tree:
         raise InputError(f"the formula is longer than the limit of {MAX_CHARACTERS:,} characters")
     if not text.strip():
         raise InputError("the formula is empty")
-    return _Parser(text).whole()
+    try:
+        return _Parser(text).whole()
+    except RecursionError:  # the caller was itself deep in the stack
+        raise InputError("the formula is nested past the limit") from None
 
 
 class _Parser:
@@ -101,6 +104,8 @@ class _Parser:
         second = self.text[slice(*right.span)]
         while isinstance(left, Negation):
             left = left.inner
+        if isinstance(left, Power) and isinstance(left.base, Name) and second.startswith("("):
+            self.refuse_power_of_function(left.base, left.exponent, right)
         if joins and joins[-1] == "/":
             start, held = operands[-3].span[0], operands[-2]
         elif isinstance(left, Power) and self.is_open_ended(left):
@@ -117,6 +122,13 @@ class _Parser:
             f"write ({before}{first})*{second} or {before}({first}*{second})",
             span=(start, right.span[1]),
         )
+
+    def refuse_power_of_function(self, base: Name, exponent: Tree, argument: Tree) -> None:
+        if base.name in FUNCTION_NAMES:
+            call = base.name + self.text[slice(*argument.span)]
+            power = exponent.text if isinstance(exponent, Number) else "n"
+            cause = f"a function's power comes after its argument, as in {call}^{power}"
+            raise InputError(cause, span=(base.span[0], argument.span[1]))
 
     def is_open_ended(self, power: Power) -> bool:
         """Whether nothing marks the exponent's end, as brackets and raised digits do."""
@@ -153,7 +165,9 @@ class _Parser:
             raise self.unexpected()
         self.take()
         if token.kind == "number":
-            return Number(self.since(token.start), token.text)
+            span = self.since(token.start)
+            top, *bottom = (Number(span, digits) for digits in token.text.split("/"))
+            return Chain(span, top, (("/", bottom[0]),)) if bottom else top
         if token.kind == "name":
             return self.named(Name(self.since(token.start), token.text))
         if token.text == "√":

@@ -2,6 +2,7 @@
 
 import math
 import operator
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
@@ -9,16 +10,16 @@ from functools import partial, reduce
 import numpy as np
 
 from optviz.arrays import Floats
-from optviz.errors import InputError, blame, suggest
+from optviz.errors import InputError, suggest
 from optviz.formula import tree as syntax
+from optviz.formula.budget import Budget
+from optviz.formula.definitions import Definitions
 from optviz.formula.functions import FUNCTION_NAMES, FUNCTIONS, Caveats, divide, power
-from optviz.formula.graph import Graph, Node, Sign, evaluate
+from optviz.formula.graph import Graph, Node, Sign
 from optviz.formula.parser import parse
 from optviz.formula.tokens import canonical
-from optviz.formula.tree import Span, Tree
+from optviz.formula.tree import Span, Tree, free_names
 
-MAX_TERMS = 100_000
-MAX_OPERATIONS = 500_000
 CONSTANTS = {"pi": math.pi, "π": math.pi, "e": math.e}
 _TESTS: dict[str, Callable[[Node, Node], Node]] = {
     "<": operator.lt,
@@ -26,10 +27,12 @@ _TESTS: dict[str, Callable[[Node, Node], Node]] = {
     ">": operator.gt,
     ">=": operator.ge,
     "==": lambda a, b: a.apply("eq", b),
-    "!=": lambda a, b: 1 - a.apply("eq", b),
+    "!=": lambda a, b: a.apply("eq", b).apply("eq", 0),
 }
+_NESTED_DEFINITIONS = 8  # expanded within one another; longer chains are taken in stages
 
 Value = Node | list[Node]
+Indices = dict[str, int]
 
 
 @dataclass(frozen=True)
@@ -48,22 +51,30 @@ def _entries(value: Value) -> list[Node]:
     return value if isinstance(value, list) else [value]
 
 
+class _Postponed(Exception):
+    """A definition lies too deep to expand now: expand it first, then start again."""
+
+    def __init__(self, name: str, indices: Indices) -> None:
+        self.name, self.indices = name, indices
+
+
 class Scope:
     """The names that formulas may use, over one graph."""
 
     def __init__(self, parameters: Mapping[str, float], definitions: Mapping[str, str]) -> None:
-        self.graph = Graph()
+        self.graph = Graph(list(parameters.values()))
         self.parameters: Floats = np.array(list(parameters.values()), dtype=float)
         self.names: dict[str, Value] = {
             canonical(name): self.graph.input("parameter", i, Sign.of(value))
             for i, (name, value) in enumerate(parameters.items())
         }
-        self._definitions = {canonical(name): (name, text) for name, text in definitions.items()}
-        self._expanded: dict[str, Expansion] = {}
+        self._definitions = Definitions(definitions)
+        self._budget = Budget(self.graph)
+        # By a tree's id. The first holds the tree too, so that no other can take its id.
+        self._free: dict[int, tuple[Tree, set[str]]] = {}
+        self._shared: dict[tuple[object, ...], Expansion] = {}
         self._defining: list[str] = []
-        self._indices: dict[str, int] = {}
-        self._index_reads = 0
-        self._terms = 0
+        self._indices: Indices = {}
         self._caveats = Caveats()
         self.used: set[str] = set()
 
@@ -74,7 +85,9 @@ class Scope:
 
     def expand(self, text: str) -> Expansion:
         try:
-            return self._apart(parse(text))
+            tree = parse(text)
+            self.used |= self._definitions.reached_from(free_names(tree))
+            return self._apart(partial(self._value, tree))
         except RecursionError:
             raise InputError("formulas and definitions are nested past the limit") from None
 
@@ -95,33 +108,30 @@ class Scope:
         return value
 
     def prepare_definitions(self) -> None:
-        """Expand the definitions in order, so that a long chain of them does not recurse.
-
-        One that needs a sum's index or `t` waits until it is used.
-        """
+        """Parse every definition. Each is expanded where it is used, as if typed there."""
         for name in self._definitions:
-            try:
-                self._definition(name, (0, 0))
-            except InputError as error:
-                if not error.unknown:
-                    raise
+            self._definitions.tree(name)
 
     def check_unused_definitions(self, schedule_variable: str) -> None:
-        for name in self._definitions.keys() - self.used:
-            self._indices = {schedule_variable: 1}
-            self._definition(name, (0, 0))
-        self._indices = {}
+        """The last comes first, since its sums may supply an index to the others."""
+        self._indices = {} if schedule_variable in self.names else {schedule_variable: 1}
+        try:
+            for name in reversed(list(self._definitions)):
+                if name not in self.used:
+                    with self._definitions.blamed(name):
+                        self.expand(name)
+        finally:
+            self._indices = {}
 
-    def _apart(self, tree: Tree) -> Expansion:
+    def _apart(self, build: Callable[[], Value]) -> Expansion:
         outer, self._caveats = self._caveats, Caveats()
         try:
-            return Expansion(self._value(tree), self._caveats)
+            return Expansion(build(), self._caveats)
         finally:
             self._caveats = outer
 
     def _value(self, tree: Tree) -> Value:
-        if len(self.graph.nodes) > MAX_OPERATIONS:
-            raise InputError(f"the formula expands past the limit of {MAX_OPERATIONS:,} operations")
+        self._budget.spend(1)
         match tree:
             case syntax.Number():
                 return self._checked(self.graph.constant(float(tree.text)), tree.span)
@@ -144,11 +154,31 @@ class Scope:
                 for sign, operand in tree.rest:
                     total = self._each(self._join(sign), [total, self._value(operand)], tree.span)
                 return total
-            case syntax.Call(function="if"):
-                return self._choice(tree)
-            case syntax.Call(function="sum"):
-                return self._sum(tree)
+        # What an enclosing sum's index does not change, such as norm(x), is expanded once.
+        if self._indices and len(key := self._key(tree)) <= len(self._indices):
+            if key not in self._shared:
+                self._share(key, partial(self._call, tree))
+            return self._use(self._shared[key])
         return self._call(tree)
+
+    def _key(self, tree: Tree) -> tuple[object, ...]:
+        """The tree, and those of the present indices that its value depends on."""
+        if id(tree) not in self._free:
+            self._free[id(tree)] = tree, set(free_names(tree))
+        names, carriers = self._free[id(tree)][1], self._definitions.carriers
+        indices = self._indices.items()
+        return id(tree), *(index for index in indices if not names.isdisjoint(carriers(index[0])))
+
+    def _share(self, key: tuple[object, ...], build: Callable[[], Value]) -> None:
+        expansion = self._apart(build)
+        self._shared[key] = replace(
+            expansion, caveats=expansion.caveats.condensed(expansion.entries)
+        )
+
+    def _use(self, expansion: Expansion) -> Value:
+        self._caveats.include(expansion.caveats)
+        self._budget.spend(len(expansion.caveats.kinks))
+        return expansion.value
 
     def _join(self, sign: str) -> Callable[..., Node]:
         if sign == "/":
@@ -169,7 +199,7 @@ class Scope:
             raise InputError(f"vectors of sizes {found} cannot be combined", span=span)
         return [
             build(*[operand[i] if isinstance(operand, list) else operand for operand in operands])
-            for i in range(sizes.pop())
+            for i in self._budget.paced(range(sizes.pop()))
         ]
 
     def _checked(self, node: Node, span: Span) -> Node:
@@ -181,46 +211,63 @@ class Scope:
 
     def _lookup(self, name: str, span: Span) -> Value:
         if name in self._indices:
-            self._index_reads += 1
             return self.graph.constant(self._indices[name])
         if name in self.names:
-            self.used.add(name)
             return self.names[name]
         if name in self._definitions:
-            expansion = self._definition(name, span)
-            self.used.add(name)
-            self._caveats.include(expansion.caveats)
-            return expansion.value
+            return self._use(self._definition(name, span))
         if name in CONSTANTS:
             return self.graph.constant(CONSTANTS[name])
+        raise self._unknown(name, span)
+
+    def _unknown(self, name: str, span: Span) -> InputError:
         if name in FUNCTION_NAMES:
-            raise InputError(f"{name} is a function: write {name}(…)", span=span, unknown=name)
+            return InputError(f"{name} is a function: write {name}(…)", span=span, unknown=name)
         known = [*self.names, *self._definitions, *self._indices]
         if 1 < len(name) <= 8 and all(letter in known for letter in name):
             hint = f"; did you mean {'*'.join(name)}?"
+        elif (entry := re.fullmatch(r"(\w+?)_?(\d+|(?<=_)\w)", name)) and isinstance(
+            self.names.get(entry[1]), list
+        ):
+            hint = f"; did you mean {entry[1]}[{entry[2]}]?"
+        elif name in ("inf", "_inf", "_1", "_2"):
+            hint = "; norms are written pnorm(1, x), norm(x) and max(abs(x))"
         else:
             hint = suggest(name, [*known, *CONSTANTS, *FUNCTION_NAMES], cutoff=0.6)
-        raise InputError(f"unknown name '{name}'{hint}", span=span, unknown=name)
+        return InputError(f"unknown name '{name}'{hint}", span=span, unknown=name)
 
     def _definition(self, name: str, span: Span) -> Expansion:
-        if name in self._expanded and not self._hides_a_name():
-            return self._expanded[name]
+        key = self._key(self._definitions.tree(name))
+        if key in self._shared:
+            return self._shared[key]
         if name in self._defining:
             raise InputError(f"'{name}' is defined by way of itself", span=span)
-        spelling, text = self._definitions[name]
-        reads = self._index_reads
+        if len(self._defining) >= _NESTED_DEFINITIONS:
+            raise _Postponed(name, self._indices)
+        if self._defining:
+            self._define(name, self._indices)
+            return self._shared[key]
+        waiting = {name: self._indices}
+        while waiting:
+            try:
+                self._define(*next(reversed(waiting.items())))
+                waiting.popitem()
+            except _Postponed as deeper:
+                if deeper.name in waiting:
+                    with self._definitions.blamed(deeper.name):
+                        raise InputError(f"'{deeper.name}' is defined by way of itself") from None
+                waiting[deeper.name] = deeper.indices
+        return self._shared[key]
+
+    def _define(self, name: str, indices: Indices) -> None:
+        tree, outer, self._indices = self._definitions.tree(name), self._indices, indices
         self._defining.append(name)
         try:
-            with blame("define", spelling):
-                expansion = self.expand(text)
+            with self._definitions.blamed(name):
+                self._share(self._key(tree), partial(self._value, tree))
         finally:
             self._defining.pop()
-        if reads == self._index_reads:
-            self._expanded[name] = expansion
-        return expansion
-
-    def _hides_a_name(self) -> bool:
-        return any(index in self.names for index in self._indices)
+            self._indices = outer
 
     def _entry(self, tree: syntax.Entry) -> Node:
         name, vector = tree.vector.name, self._value(tree.vector)
@@ -234,17 +281,17 @@ class Scope:
 
     def _whole(self, tree: Tree, what: str) -> int:
         value = self._value(tree)
-        number = math.nan if isinstance(value, list) else self._fixed([value], tree.span)[0]
+        if isinstance(value, list):
+            raise InputError(f"{what} must be a whole number, not a vector", span=tree.span)
+        (number,) = self._fixed([value], tree.span)
         if not number.is_integer():
             raise InputError(f"{what} must be a whole number, not {number:g}", span=tree.span)
         return int(number)
 
     def _fixed(self, nodes: list[Node], span: Span | None) -> list[float]:
-        if all(node.op == "constant" for node in nodes):
-            return [node.value for node in nodes]
-        if any(map(_varies, nodes)):
+        if any(node.varies for node in nodes):
             raise InputError("this may depend only on numbers and parameters", span=span)
-        return [float(value) for value in evaluate(nodes, {"parameter": self.parameters})]
+        return [self.graph.fixed_value(node) for node in nodes]
 
     def _choice(self, call: syntax.Call) -> Value:
         if len(call.arguments) != 3:
@@ -252,9 +299,11 @@ class Scope:
         test = self._value(call.arguments[0])
         if isinstance(test, list):
             raise InputError("the test must be one number; use sum over entries", span=call.span)
-        if test.op == "constant":  # the other branch may not even exist, as x[i - 1] at i = 1
-            return self._value(call.arguments[1 if test.value else 2])
-        branches = [self._apart(branch) for branch in call.arguments[1:]]
+        if not test.varies:  # the other branch may not even exist, as x[i + 1] at i = n
+            taken, other = call.arguments[1:][:: 1 if self.graph.fixed_value(test) else -1]
+            self._refuse_unknown_names(other)
+            return self._value(taken)
+        branches = [self._apart(partial(self._value, branch)) for branch in call.arguments[1:]]
         # Only the branch that is taken need be defined.
         outside = [self.graph.total(branch.caveats.undefined) for branch in branches]
         if not all(node.equals(0) for node in outside):
@@ -263,6 +312,13 @@ class Scope:
             self._caveats.include(replace(branch.caveats, undefined=[]))
         return self._each(test.select, [branch.value for branch in branches], call.span)
 
+    def _refuse_unknown_names(self, tree: Tree) -> None:
+        known = (self._indices, self.names, self._definitions, CONSTANTS)
+        for name, span in free_names(tree).items():
+            self._budget.spend(1)
+            if not any(name in names for names in known):
+                raise self._unknown(name, span)
+
     def _sum(self, call: syntax.Call) -> Value:
         if len(call.arguments) == 1:
             return self.graph.total(_entries(self._value(call.arguments[0])))
@@ -270,23 +326,19 @@ class Scope:
             raise InputError("write sum(term, i, first, last), or sum(vector)", span=call.span)
         term, index = call.arguments[0], call.arguments[1].name
         first, last = (self._whole(limit, "a sum's limit") for limit in call.arguments[2:])
-        self._terms += max(last - first + 1, 0)
-        if self._terms > MAX_TERMS:
-            cause = f"the sums expand past the limit of {MAX_TERMS:,} terms"
-            raise InputError(cause, span=call.span)
-        outer, reads = self._indices, self._index_reads
+        outer = self._indices
         total: Value = self.graph.constant(0)
         try:
-            for i in range(first, last + 1):
+            for i in self._budget.terms(first, last):
                 self._indices = {**outer, index: i}
                 total = self._each(operator.add, [total, self._value(term)], call.span)
         finally:
             self._indices = outer
-        if not outer:  # every index read inside was the sum's own
-            self._index_reads = reads
         return total
 
     def _call(self, call: syntax.Call) -> Value:
+        if call.function in ("if", "sum"):
+            return self._choice(call) if call.function == "if" else self._sum(call)
         name, function = call.function, FUNCTIONS[call.function]
         given, needed = len(call.arguments), function.arguments
         if given < needed or (given > needed and not function.gathers):
@@ -296,21 +348,27 @@ class Scope:
         build = partial(function.build, self._caveats)
         if not function.gathers:
             return self._each(build, operands, call.span)
-        if name == "pnorm" and isinstance(operands[0], list):
-            raise InputError("write pnorm(p, vector), with p first", span=call.span)
-        if name == "norm" and given == 2 and isinstance(operands[0], list):
-            self._refuse_norm_order(operands[1], call.span)
+        _refuse_two_readings(call, operands)
         return build(*[entry for operand in operands for entry in _entries(operand)])
 
-    def _refuse_norm_order(self, second: Value, span: Span) -> None:
-        if not isinstance(second, list) and not _varies(second):
-            p = f"{self._fixed([second], span)[0]:g}"
-            raise InputError(
-                f"norm(x, {p}) is ambiguous: write pnorm({p}, x) for the {p}-norm, "
-                f"or sqrt(norm(x)^2 + {p}^2) for the length with one more entry",
-                span=span,
-            )
 
-
-def _varies(node: Node) -> bool:
-    return node.reads("point") or node.reads("draw")
+def _refuse_two_readings(call: syntax.Call, operands: list[Value]) -> None:
+    """Calls on a vector that other tools read in another way."""
+    name, first, last = call.function, operands[0], operands[-1]
+    if name == "pnorm" and isinstance(first, list):
+        raise InputError("write pnorm(p, vector), with p first", span=call.span)
+    if len(operands) != 2 or not any(isinstance(operand, list) for operand in operands):
+        return
+    if name == "norm" and isinstance(last, Node) and not last.varies:
+        p = f"{last.graph.fixed_value(last):g}"
+        raise InputError(
+            f"norm(x, {p}) is ambiguous: write pnorm({p}, x) for the {p}-norm, "
+            f"or sqrt(norm(x)^2 + {p}^2) for the length with one more entry",
+            span=call.span,
+        )
+    if name in ("max", "min"):
+        raise InputError(
+            f"{name}(x, a) of a vector x is ambiguous: write {name}({name}(x), a) for one number, "
+            f"or {name}(x[i], a) inside a sum for each entry",
+            span=call.span,
+        )

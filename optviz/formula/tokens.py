@@ -8,16 +8,19 @@ from typing import Literal, NamedTuple
 from optviz.errors import InputError
 
 _RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹"
+_FRACTIONS = "¼-¾⅐-⅞"
+_NOT_LETTERS = _RAISED + _FRACTIONS + "ⁱⁿˣʸᵀᵗᵏᵖ"  # to Unicode xⁿ is the name xn
 _LOWER = str.maketrans(_RAISED + "⁻−", "0123456789--")
 _SPELLINGS = {
     "**": "^", "−": "-", "–": "-", "×": "*", "·": "*", "⋅": "*", "∗": "*", "÷": "/",
     "≤": "<=", "≥": ">=", "≠": "!=", "∣": "|", "∥": "‖",
 }  # fmt: skip
 # π stands alone, so that 2πx is a product.
-_NAME = rf"π(?![\d_])|[^\W\d{_RAISED}](?:[^\W{_RAISED}π]|[\u0300-\u036f])*"
+_NAME = rf"π(?![\d_])|[^\W\d{_NOT_LETTERS}](?:[^\W{_NOT_LETTERS}π]|[\u0300-\u036f])*"
 _TOKEN = re.compile(
     r"(?P<space>[\s\u200b\u2061\u2062]+)"
     r"|(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+−]?[0-9]+)?)"
+    rf"|(?P<fraction>(?<![0-9])[{_FRACTIONS}])"
     rf"|(?P<raised>⁻?[{_RAISED}]+)"
     rf"|(?P<name>{_NAME})"
     r"|(?P<sign>\*\*|[<>=!]=|[-+*/^()\[\],|<>‖√−–×·⋅∗÷≤≥≠∣∥])"
@@ -27,6 +30,9 @@ _HINTS = {
     "{": "group with ( )",
     "\\": "write functions plainly, as in sqrt(x)",
     ".": "write functions plainly, as in exp(x)",
+    **dict.fromkeys("ⁱⁿˣʸᵗᵏᵖ⁻", "write powers with ^, as in x^n"),
+    **dict.fromkeys("ᵀ'@", "write an inner product as sum(x*y)"),
+    "∑": "write sum(term, i, first, last)",
 }
 
 
@@ -43,7 +49,8 @@ def canonical(name: str) -> str:
 
 
 def is_name(text: str) -> bool:
-    return re.fullmatch(_NAME, text) is not None
+    """Whether it is a name, and stays one when look-alikes are merged."""
+    return all(re.fullmatch(_NAME, spelling) for spelling in (text, canonical(text)))
 
 
 def tokens(text: str) -> Iterator[Token]:
@@ -60,8 +67,12 @@ def tokens(text: str) -> Iterator[Token]:
         match match.lastgroup:
             case "number":
                 yield Token("number", word.translate(_LOWER), *match.span())
+            case "fraction":
+                yield Token("number", canonical(word).replace("⁄", "/"), *match.span())
             case "raised":
                 yield Token("raised", word.translate(_LOWER), *match.span())
+            case "name" if not is_name(word):
+                raise InputError(f"'{word}' has no meaning in a formula", span=match.span())
             case "name":
                 yield Token("name", canonical(word), *match.span())
             case "sign":

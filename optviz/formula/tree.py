@@ -65,3 +65,33 @@ class Comparison(Chain):
 
 
 Tree = Number | Name | Entry | Call | Group | Negation | Power | Chain
+
+
+def free_names(tree: Tree) -> dict[str, Span]:
+    """The names that a formula reads, each with a place where it does. A sum's index is its own."""
+    match tree:
+        case Name():
+            return {tree.name: tree.span}
+        case Call(function="sum", arguments=(term, Name() as index, first, last)):
+            inside = free_names(term)
+            inside.pop(index.name, None)
+            return inside | free_names(first) | free_names(last)
+    names: dict[str, Span] = {}
+    for part in _parts(tree):
+        names.update(free_names(part))
+    return names
+
+
+def _parts(tree: Tree) -> tuple[Tree, ...]:
+    match tree:
+        case Entry():
+            return tree.vector, tree.index
+        case Call():
+            return tree.arguments
+        case Group() | Negation():
+            return (tree.inner,)
+        case Power():
+            return tree.base, tree.exponent
+        case Chain():
+            return tree.first, *(operand for _, operand in tree.rest)
+    return ()
