@@ -43,6 +43,11 @@ def blame(*key: str | int, file: Path | None = None) -> Iterator[None]:
         raise
 
 
+def printable(text: str) -> str:
+    """Without control characters, through which a file's text could command the terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else " " for c in text)
+
+
 def suggest(word: str, choices: Iterable[str], cutoff: float = 0.5) -> str:
     """`; did you mean 'x'?` with the nearest spelling, or nothing when none is near."""
     spellings = {choice.casefold(): choice for choice in choices}

@@ -1,6 +1,7 @@
 """The kinds of value that an experiment's keys take, each with its limits."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, get_args
@@ -37,13 +38,32 @@ class Limits:
 
 
 def _number_or_formula(value: object) -> int | float | str:
-    if hasattr(value, "item"):  # a NumPy number
-        value = value.item()
+    if hasattr(value, "tolist"):  # a NumPy number
+        value = value.tolist()
     if isinstance(value, bool) or not isinstance(value, int | float | str):
         raise ValueError("must be a number, or a formula in quotes")
     if isinstance(value, int) and abs(value) > 1e308:
         raise ValueError("this number is past the limit of about 1e308")
+    return _text(value) if isinstance(value, str) else value
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str):
+        raise ValueError("must be text in quotes")
+    if re.search("[\ud800-\udfff]", value):
+        raise ValueError("holds half of a character, which no file can store")
     return value
+
+
+def _real(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("must be a number")
+    return value
+
+
+def _formulas(value: Any) -> tuple[str, ...]:
+    given = _one_or_several(value)
+    return tuple(map(str, given if isinstance(given, tuple) else [given]))
 
 
 def _one_or_several(value: Any) -> Any:
@@ -65,10 +85,9 @@ def _name(value: object) -> str:
 Number = Annotated[int | float | str, PlainValidator(_number_or_formula)]
 Numbers = Annotated[Number | tuple[Number, ...], PlainValidator(_one_or_several)]
 Formula = Annotated[str, PlainValidator(lambda value: str(_number_or_formula(value)))]
-Formulas = Annotated[
-    tuple[Formula, ...],
-    BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value]),
-]
+Formulas = Annotated[tuple[str, ...], PlainValidator(_formulas)]
+Text = Annotated[str, PlainValidator(_text)]
+Real = Annotated[float, BeforeValidator(_real)]
 Name = Annotated[str, PlainValidator(_name)]
 
 

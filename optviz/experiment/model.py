@@ -14,11 +14,14 @@ from optviz.experiment.fields import (
     Name,
     Number,
     Numbers,
+    Real,
     Section,
+    Text,
     choice,
 )
 from optviz.experiment.run import Run
 from optviz.experiment.view import View
+from optviz.formula.tokens import canonical
 
 FORMAT = 1
 MAX_VARIABLES = 100_000
@@ -29,9 +32,9 @@ Topic = Literal["descent", "test-functions", "stochastic-approximation"]
 class Parameter(Section):
     """A named number with a slider. A file may give the bare number."""
 
-    value: float
-    min: float | None = None
-    max: float | None = None
+    value: Real
+    min: Real | None = None
+    max: Real | None = None
     log: bool = False
     integer: bool = False
 
@@ -69,7 +72,7 @@ class ProblemSpec(Section):
     gradient_noise: Annotated[Numbers, Limits(0, slider=(1e-3, 10))] = Field(
         0, description="Standard deviation of the noise on each coordinate of a sampled gradient."
     )
-    random: dict[Name, str] = Field(
+    random: dict[Name, Text] = Field(
         {},
         description="Random variables: normal(mean, sd), uniform(low, high), exponential(mean), "
         "laplace(centre, scale), bernoulli(p) or student(df).",
@@ -95,21 +98,21 @@ class ProblemSpec(Section):
     def _check_kind(self) -> Self:
         if (self.objective is None) == (self.drift is None):
             raise ValueError("give either an objective or a drift")
-        if self.drift is not None and (self.maximize or self.penalty):
+        if self.drift is not None and (self.maximize or self.penalty is not None):
             raise ValueError("maximize and penalty need an objective, not a drift")
         return self
 
 
 class Experiment(Section):
     format: int = FORMAT
-    title: str = ""
+    title: Text = ""
     topic: Annotated[Topic, choice(Topic)] | None = None
-    notes: str = ""
+    notes: Text = ""
     seed: Annotated[Number, Limits(0, 2**63, whole=True)] = Field(
         0, description="The same seed gives the same noise, and so the same paths."
     )
-    parameters: dict[Name, Parameter] = {}
-    define: dict[Name, Formula] = {}
+    parameters: dict[Name, Parameter] = Field({})
+    define: dict[Name, Formula] = Field({})
     problem: ProblemSpec
     run: tuple[Run, ...] = Field((), max_length=MAX_RUNS)
     view: View = View()
@@ -124,7 +127,7 @@ class Experiment(Section):
         if isinstance(version, int | float) and version > FORMAT:
             cause = f"format {version} is newer than this optviz reads ({FORMAT}); upgrade optviz"
             raise InputError(cause, key=("format",))
-        if version != FORMAT:
+        if version != FORMAT or isinstance(version, bool):
             raise InputError(f"must be {FORMAT}", key=("format",))
         try:
             experiment = cls.model_validate(content)
@@ -145,6 +148,14 @@ class Experiment(Section):
     @property
     def values(self) -> dict[str, float]:
         return {name: parameter.value for name, parameter in self.parameters.items()}
+
+    def __eq__(self, other: object) -> bool:
+        """By what it says, whatever text it came from. The order of names counts."""
+        return isinstance(other, Experiment) and self._meaning() == other._meaning()
+
+    def _meaning(self) -> list[Any]:
+        values = [value for section in (self, self.problem) for _, value in section]
+        return [list(value.items()) if isinstance(value, dict) else value for value in values]
 
     def content(self) -> dict[str, Any]:
         """The keys that were given, as the tables and lists of a file."""
@@ -168,11 +179,14 @@ class Experiment(Section):
         return self.of(content, self._text, self._file)
 
     def with_parameters(self, values: Mapping[str, float]) -> Self:
+        spellings = {canonical(name): name for name in self.parameters}
         for name in values:
-            if name not in self.parameters:
+            if canonical(name) not in spellings:
                 hint = suggest(name, self.parameters, cutoff=0)
                 raise InputError(f"unknown parameter '{name}'{hint}", key=("parameters",))
-        return self.edited({("parameters", name, "value"): v for name, v in values.items()})
+        return self.edited(
+            {("parameters", spellings[canonical(n)], "value"): v for n, v in values.items()}
+        )
 
 
 def _plain(value: Any) -> Any:
@@ -187,13 +201,19 @@ def _plain(value: Any) -> Any:
 _CAUSES = {
     "missing": "this key is required",
     "model_type": "must be a table",
-    "dict_type": "must be a table, such as { x = 1 }",
-    "tuple_type": "must be a list (each run is headed [[run]])",
+    "dict_type": "must be a table, such as {{ x = 1 }}",
+    "tuple_type": "must be a list",
     "string_type": "must be text in quotes",
     "bool_parsing": "must be true or false",
     "bool_type": "must be true or false",
     "float_parsing": "must be a number",
     "float_type": "must be a number",
+    "finite_number": "must be a finite number",
+    "int_parsing": "must be a whole number",
+    "int_type": "must be a whole number",
+    "int_from_float": "must be a whole number",
+    "greater_than_equal": "must be at least {ge}",
+    "less_than_equal": "must be at most {le}",
     "too_short": "has too few entries",
     "too_long": "has more entries than the limit of {max_length}",
     "value_error": "{error}",
@@ -204,4 +224,7 @@ def _plainly(error: ValidationError) -> InputError:
     first = error.errors()[0]
     wording = _CAUSES.get(first["type"])
     cause = wording.format(**first.get("ctx", {})) if wording else first["msg"].lower()
-    return InputError(cause, key=tuple(part for part in first["loc"] if part != "[key]"))
+    key = tuple(part for part in first["loc"] if part != "[key]")
+    if key == ("run",) and first["type"] == "tuple_type":
+        cause += ": head each run with [[run]]"
+    return InputError(cause, key=key)

@@ -1,15 +1,27 @@
 """Reads experiment files and finds the presets."""
 
+import re
 import tomllib
 from os import PathLike
 from pathlib import Path
 
 from optviz.errors import InputError, blame, suggest
 from optviz.experiment.model import Experiment
-from optviz.files import bundled
+from optviz.files import bundled, user_path
 
 OPENING_PRESET = "race"
 MAX_BYTES = 20_000_000
+_CURES = {
+    r"[\u00a0\u202f\u200b]": "retype its spaces, one of which is a no-break or invisible one",
+    r"\r": "save the file with Unix or Windows line ends",
+    r"\\": "put text with backslashes in 'single quotes'",
+    r"[“”‘’]": 'use straight quotes (")',
+    r"(^|[{,]\s*)\w*[^\W\x00-\x7f]\w*\s*=": 'put such a name in quotes, as in "θ" = 1',
+    r"=\s*-?\.\d": "write 0.5, not .5",
+    r"=\s*-?\d+,\d": "write 0.5, not 0,5",
+    r"=\s*(True|False)": "write true and false in lower case",
+    r"""^\w+\s*=\s*(?!true|false)[^"'\[{#]*[a-zA-Z^*/][^"']*$""": "put a formula or word in quotes",
+}
 
 
 def presets() -> dict[str, Path]:
@@ -20,14 +32,14 @@ def presets() -> dict[str, Path]:
 
 def read(source: str | PathLike[str]) -> Experiment:
     """The experiment in a file, or the preset of that name where there is no such file."""
-    path = Path(source).expanduser()
+    path = user_path(source)
     with blame(file=path):
         try:
             if not path.is_file():
                 path = presets().get(str(source).casefold(), path)
             if path.stat().st_size > MAX_BYTES:
                 raise InputError(f"the file is larger than the limit of {MAX_BYTES:,} bytes")
-            text = path.read_bytes().decode("utf-8-sig")
+            text = path.read_bytes().decode()
         except FileNotFoundError:
             raise InputError(f"no such file or preset{suggest(str(source), presets())}") from None
         except OSError as error:
@@ -38,10 +50,20 @@ def read(source: str | PathLike[str]) -> Experiment:
 
 
 def from_text(text: str, file: Path | None = None) -> Experiment:
+    text = text.removeprefix("\ufeff")
     try:
         content = tomllib.loads(text)
     except ValueError as error:
-        raise InputError(f"not valid TOML: {error}") from None
+        raise InputError(f"not valid TOML: {error}{_faulty_line(text, error)}") from None
     except RecursionError:
         raise InputError("tables or lists are nested past the limit") from None
     return Experiment.of(content, text, file)
+
+
+def _faulty_line(text: str, error: ValueError) -> str:
+    """The line that tomllib names, which shows the key, and the usual cure for such a line."""
+    place = re.search(r"at line (\d+)", str(error))
+    line = text.rstrip().split("\n")[int(place[1]) - 1 if place else -1 :][:1]
+    typed = "".join(line).strip(" \t\r")[:200]
+    cure = next((f"; {cure}" for sign, cure in _CURES.items() if re.search(sign, typed)), "")
+    return f" in `{typed}`{cure}" if typed else ""

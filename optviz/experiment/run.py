@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from optviz.experiment.fields import Limits, Number, Section, choice
+from optviz.experiment.fields import Limits, Number, Section, Text, choice
 
 MethodName = Literal["gd", "newton", "sgd", "robbins-monro", "fdsa", "spsa", "bfgs", "coordinate"]
 UpdateName = Literal["plain", "momentum", "nesterov", "adagrad", "rmsprop", "adam"]
@@ -18,7 +18,7 @@ STEP_WORDS = ("auto", "exact", "backtracking")
 
 class Run(Section):
     method: Annotated[MethodName, choice(MethodName, kiefer_wolfowitz="fdsa")]
-    label: str = Field("", description="The name in legends and traces.")
+    label: Text = Field("", description="The name in legends and traces.")
     step: Annotated[Number, Limits(0, strict=True, slider=(1e-4, 10))] = Field(
         "auto", description="A number, a formula in t, auto, exact or backtracking."
     )

@@ -81,12 +81,13 @@ def build_problem(experiment: Experiment) -> Problem:
 
 def _refuse_shared_names(experiment: Experiment) -> None:
     seen: dict[str, str] = {}
-    for key, names in {
+    tables: dict[tuple[str, ...], Mapping[str, object]] = {
         ("problem", "start"): experiment.problem.start,
         ("problem", "random"): experiment.problem.random,
         ("parameters",): experiment.parameters,
         ("define",): experiment.define,
-    }.items():
+    }
+    for key, names in tables.items():
         for name in names:
             if canonical(name) in seen:
                 cause = f"'{name}' is already named in {seen[canonical(name)]}"
@@ -140,8 +141,8 @@ class _Builder:
                 raise InputError("the mean cannot use a random variable", key=("problem", "mean"))
         rows = stratified_sample(laws) if mean.node.reads("draw") else np.zeros((1, len(laws)))
         draws = stratified_sample(laws, 64) if len(laws) else rows
-        self._check_start(mean, start, rows[:1024], "mean" if spec.mean else None)
         self._check_start(sample, start, draws, None)
+        self._check_start(mean, start, rows[:1024], "mean" if spec.mean else None)
         scope.check_unused_definitions(SCHEDULE_VARIABLE)
         numbers = {}
         for key in ("noise", "start_spread"):
@@ -210,7 +211,8 @@ class _Builder:
                 penalty, more = self.scope.scalar(spec.penalty)
                 if penalty.reads("draw"):
                     raise InputError("the penalty cannot use a random variable")
-            caveats.include(more)
+            absent = self.scope.graph.fixed_value(weight) == 0  # and so are its kinks
+            caveats.include(Caveats(more.undefined) if absent else more)
             value += weight * penalty
         return FormulaFunction(value, caveats, dimension, [])
 
@@ -235,7 +237,7 @@ class _Builder:
     def _per_variable(
         self, key: str, given: Mapping[str, Numbers], limits: Limits, default: float | None = None
     ) -> Floats:
-        for name in given.keys() - self.spec.start.keys():
+        for name in (name for name in given if name not in self.spec.start):
             hint = suggest(name, self.spec.start, cutoff=0)
             raise InputError(f"unknown variable '{name}'{hint}", key=("problem", key))
         numbers = []
@@ -258,8 +260,10 @@ class _Builder:
         inputs = {"point": point, "draw": rows.T, "parameter": self.scope.parameters}
         value, undefined = evaluate([function.node, function.undefined], inputs)
         what = of or ("drift" if self.spec.drift else "objective")
+        what += " or the penalty" * (self.spec.penalty is not None)
         if np.any(undefined):
             cause = f"the {key} is outside the domain: the {what} is undefined there"
+            cause += " for some values of the random variables" * (not np.all(undefined))
             raise InputError(cause, key=("problem", key))
         if not np.isfinite(value).all():
             raise InputError(f"the {what} overflows at the {key}", key=("problem", key))

@@ -40,13 +40,14 @@ def read_law(text: str, scope: Scope) -> tuple[float, float, float]:
         usages = ", ".join(rule.usage for rule in _RULES.values())
         raise InputError(f"unknown law '{name}'{suggest(word, names) or '.'} Choose from {usages}")
     rule = _RULES[names[word]]
-    arguments = split_arguments(rest.removesuffix(")"))
-    if not (opened and rest.endswith(")")) or len(arguments) != rule.usage.count(",") + 1:
-        raise InputError(f"write {rule.usage}")
     try:
+        arguments = split_arguments(rest.removesuffix(")"))
+        if not (opened and rest.endswith(")")) or len(arguments) != rule.usage.count(",") + 1:
+            raise InputError(f"write {rule.usage}")
         numbers = [scope.number(argument) for argument in arguments]
     except InputError as error:
-        error.span = None  # it counts from the argument, not from the text
+        if not error.key:
+            error.span = None  # it counts from the argument, not from the text
         raise
     if not rule.holds(*numbers):
         raise InputError(f"{rule.usage} needs {rule.condition}")
@@ -69,13 +70,14 @@ def _strata(columns: int) -> Floats:
         bits = SAMPLE_POINTS.bit_length() - 1
         order = np.arange(SAMPLE_POINTS)
         cells = sum(((order >> bit) & 1) << (bits - 1 - bit) for bit in range(bits))
-        return (np.reshape(cells, (-1, 1)) + 0.5) / SAMPLE_POINTS
+        return np.asarray((np.reshape(cells, (-1, 1)) + 0.5) / SAMPLE_POINTS)
     from scipy.stats import qmc  # slow to import, and most problems have no need of it
 
     points = qmc.Sobol(columns, rng=0).random(SAMPLE_POINTS)
     return (np.floor(points * SAMPLE_POINTS) + 0.5) / SAMPLE_POINTS
 
 
+@np.errstate(over="ignore", invalid="ignore")  # the check of the start reports it
 def stratified_sample(laws: Floats, count: int = SAMPLE_POINTS) -> Floats:
     """(count, len(laws)) draws. A `count` below the full sample's is a smaller power of two."""
     from scipy import special
