@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from optviz.experiment import reading, writing
 from optviz.experiment.model import Experiment
 from optviz.export.traces import save_trace
+from optviz.files import user_path
 from optviz.solving.results import Solution
 from optviz.solving.solver import Solver
 from optviz.solving.summary import summary
@@ -36,11 +36,11 @@ class Result(Solution):
         """Write views side by side as PNG, SVG or PDF. `size` is the whole figure's, in inches."""
         from optviz.export.figures import save_figure  # matplotlib is slow to import
 
-        save_figure(self, Path(path), [view] if isinstance(view, str) else view, size, dpi)
+        save_figure(self, user_path(path), [view] if isinstance(view, str) else view, size, dpi)
 
     def save_trace(self, path: Source, all_replicates: bool = False) -> None:
         """Write the traces as CSV or NPZ."""
-        save_trace(self, Path(path), all_replicates)
+        save_trace(self, user_path(path), all_replicates)
 
     def summary(self) -> dict[str, Any]:
         """What `optviz run --json` prints."""
@@ -60,7 +60,7 @@ def load(source: Source) -> Experiment:
 
 def save(experiment: Experiment, path: Source) -> None:
     """Write an experiment, keeping the comments of the file that it came from."""
-    writing.save(experiment, Path(path))
+    writing.save(experiment, user_path(path))
 
 
 def run(

@@ -1,15 +1,16 @@
 """The `optviz` command. Heavy imports wait until a command needs them."""
 
 import argparse
+import io
 import json
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from optviz.errors import InputError, blame
+from optviz.errors import InputError, blame, printable, suggest
+from optviz.files import format_of, user_path
 
 if TYPE_CHECKING:
     from optviz.api import Experiment, Result
@@ -20,14 +21,18 @@ BAD_INPUT, INTERRUPTED = 2, 130
 def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
     commands = {"run": _run, "presets": _presets}
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows pipe has no θ
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         if words and words[0] in commands:
             commands[words[0]](words[1:])
+        elif len(words) > 1 and (hint := suggest(words[0], commands, cutoff=0.6)):
+            raise InputError(f"unknown command '{words[0]}'{hint}")
         else:
             _open(words)
         sys.stdout.flush()
     except InputError as error:
-        print(f"optviz: {error}", file=sys.stderr)
+        _say(str(error))
         return BAD_INPUT
     except KeyboardInterrupt:
         return INTERRUPTED
@@ -36,13 +41,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
+def _say(message: str) -> None:
+    print(f"optviz: {printable(message)}", file=sys.stderr)
+
+
 def _open(words: list[str]) -> None:
     from importlib.metadata import version
 
     parser = argparse.ArgumentParser(
         "optviz",
-        usage="optviz [FILE | PRESET]\n       optviz presets\n       optviz run FILE | PRESET [options]",
-        description="Watch optimisation as it happens. `optviz run --help` lists that command's options.",
+        usage="optviz [FILE | PRESET]\n"
+        "       optviz presets\n"
+        "       optviz run FILE | PRESET [options]",
+        description="Watch optimisation as it happens. See also `optviz run --help`.",
     )
     parser.add_argument("source", nargs="?", metavar="FILE | PRESET", help="what the window opens")
     parser.add_argument("--version", action="version", version=f"optviz {version('optviz')}")
@@ -56,7 +67,7 @@ def _presets(words: list[str]) -> None:
     argparse.ArgumentParser("optviz presets", description="List the presets.").parse_args(words)
     from optviz.experiment.reading import presets, read
 
-    width = max(map(len, presets()))
+    width = max(map(len, presets()), default=0)
     for name, file in presets().items():
         print(f"{name:{width}}  {read(file).title}")
 
@@ -68,11 +79,11 @@ def _run_options(words: list[str]) -> argparse.Namespace:
     add("--set", action="append", default=[], metavar="NAME=VALUE", help="set a parameter")
     add("--seed", type=int, metavar="N", help="use another seed")
     add("--json", action="store_true", help="print the results as JSON")
-    add("--trace", type=Path, metavar="OUT", help="write the traces: .csv or .npz")
+    add("--trace", type=user_path, metavar="OUT", help="write the traces: .csv or .npz")
     add("--all-replicates", action="store_true", help="put every replicate in the trace")
     add(
         "--plot",
-        type=Path,
+        type=user_path,
         action="append",
         default=[],
         metavar="OUT",
@@ -99,17 +110,18 @@ def _size(text: str) -> tuple[float, float]:
 
 def _run(words: list[str]) -> None:
     options = _run_options(words)
+    experiment = _experiment(options)
     from optviz.api import run
     from optviz.export import traces
-    from optviz.files import format_of
     from optviz.report import remarks, table
 
-    experiment = _experiment(options)
     views = [
         name for given in options.view or ["landscape,convergence"] for name in given.split(",")
     ]
     if options.trace:
         format_of(options.trace, traces.FORMATS)
+    elif options.all_replicates:
+        _say("--all-replicates has no effect without --trace")
     if options.plot:
         from optviz.export.figures import check_figure
 
@@ -118,12 +130,14 @@ def _run(words: list[str]) -> None:
     with _progress() as progress:
         result: Result = run(experiment, progress)
     for remark in remarks(result):
-        print(f"optviz: {remark}", file=sys.stderr)
-    print(json.dumps(result.summary(), allow_nan=False) if options.json else table(result))
-    if options.trace:
-        result.save_trace(options.trace, options.all_replicates)
-    for path in options.plot:
-        result.save_plot(path, views, options.size, options.dpi)
+        _say(remark)
+    try:  # the files come first, so that a closed pipe cannot lose them
+        if options.trace:
+            result.save_trace(options.trace, options.all_replicates)
+        for path in options.plot:
+            result.save_plot(path, views, options.size, options.dpi)
+    finally:
+        print(json.dumps(result.summary(), allow_nan=False) if options.json else table(result))
 
 
 def _experiment(options: argparse.Namespace) -> "Experiment":

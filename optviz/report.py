@@ -1,10 +1,10 @@
 """A solution in words, for the terminal."""
 
-from optviz.errors import spell_key
+from optviz.arrays import Floats
+from optviz.errors import printable, spell_key
 from optviz.experiment.run import Run
 from optviz.solving.methods import applicable_keys
 from optviz.solving.results import Solution
-from optviz.arrays import Floats
 
 _SHOWN_COORDINATES = 4
 _ALWAYS_APPLY = {"method", "label", "hidden", "colour"}
@@ -40,8 +40,7 @@ def table(solution: Solution) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     parts = [heading, "\n".join(lines) * bool(solution.runs), "\n".join(notes)]
-    text = "\n\n".join(filter(None, parts))
-    return "".join(c if c.isprintable() or c == "\n" else " " for c in text)  # no terminal codes
+    return printable("\n\n".join(filter(None, parts)))
 
 
 def remarks(solution: Solution) -> list[str]:
@@ -53,6 +52,9 @@ def remarks(solution: Solution) -> list[str]:
             key for key in unused if getattr(run, key) != Run.model_fields[key].default
         ):
             found.append(f"{spell_key(('run', index, key))} has no effect on this run")
+    spec = solution.experiment.problem
+    if spec.penalty is None and spec.weight != 1:
+        found.append("problem.weight has no effect without a penalty")
     if solution.optimum and solution.optimum.doubt:
         found.append(solution.optimum.doubt)
     return found

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from optviz.solving.trace import Trace
 
 FORMATS = ("csv", "npz")
 COLUMNS = ("run", "replicate", "t", "evaluations", "f", "error", "distance", "step")
+_NPZ_NAMES = ("experiment", "file", "allow_pickle")  # the last two are `savez`'s own arguments
 _BLOCK = 20_000  # cells formatted at a go: short enough not to keep the window waiting
 
 
@@ -54,8 +56,8 @@ def _csv_line(cells: list[str]) -> str:
 
 
 def _as_text(label: str) -> str:
-    """A spreadsheet would run a label that starts like a formula; the quote keeps it text."""
-    return f"'{label}" if label.startswith(("=", "+", "-", "@")) else label
+    """A quote keeps a spreadsheet from running a label that calls a function or a program."""
+    return f"'{label}" if re.match(r"(?s)[=+@-].*(\w\(|[|!])|=.*\(", label) else label
 
 
 def _write_csv(solution: Solution, all_replicates: bool, path: Path) -> None:
@@ -83,6 +85,3 @@ def _write_npz(solution: Solution, all_replicates: bool, path: Path) -> None:
     arrays: dict[str, Any] = dict(zip(names, columns, strict=True))
     with path.open("wb") as file:
         np.savez(file, **arrays, experiment=to_text(solution.experiment))
-
-
-_NPZ_NAMES = ("experiment", "file", "allow_pickle")  # the last two are `savez`'s own arguments
