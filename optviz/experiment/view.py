@@ -33,7 +33,9 @@ class View(Section):
         None, description="Hold the shaded set at this value of f. Empty follows the iterate."
     )
     follow: int = Field(1, ge=1, description="The number of the run whose iterate these follow.")
-    t: int | None = Field(None, ge=0, description="The time shown. By default a figure shows the end.")
+    t: int | None = Field(
+        None, ge=0, description="The time shown. By default a figure shows the end."
+    )
     quantity: Annotated[Quantity, choice(Quantity)] = Field(
         "error", description="What the convergence curves measure."
     )

@@ -1,15 +1,23 @@
 """Writes an experiment into the text it came from, so that comments and layout survive."""
 
 import re
+from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+from tomlkit.items import AoT, Array, Comment, InlineTable, Whitespace
+
 from optviz.errors import Key
-from optviz.experiment import toml
 from optviz.experiment.model import FORMAT, Experiment
 from optviz.experiment.reading import from_text
-from optviz.experiment.toml import Block, Entry, spell, spell_path
 from optviz.files import replacing
+
+_STRING_OR_COMMENT = re.compile(
+    r"""\"{3}(?:\\.|[^\\])*?"{3,5}|'{3}.*?'{3,5}|"(?:\\.|[^"\\])*"|'[^']*'|(#[^\n]*)""", re.DOTALL
+)
 
 
 def save(experiment: Experiment, path: Path) -> None:
@@ -19,227 +27,111 @@ def save(experiment: Experiment, path: Path) -> None:
 
 
 def to_text(experiment: Experiment) -> str:
-    original = experiment.original_text
-    before = from_text(original).content() if original else {}
-    blocks = toml.blocks(original.replace("\r\n", "\n"))
-    if "format" not in before:
-        _put_format_first(blocks)
-    _Edit(blocks, before, experiment.content() | {"format": FORMAT}, ()).apply()
-    text = "".join(block.text() for block in blocks).lstrip("\n")
-    return text.replace("\n", "\r\n") if "\r\n" in original else text
+    """A comment whose key has gone moves to the end, unless its whole run has gone."""
+    original = experiment.original_text.removeprefix("\ufeff").replace("\r\n", "\n")
+    text, removed = _edited(original, experiment) or (_fresh(experiment), "")
+    if "format" not in tomlkit.parse(text):
+        text = f"format = {FORMAT}\n" + "\n" * text.startswith(("[", "#")) + text
+    orphans = _comments(original) - _comments(text) - _comments(removed)
+    text = "\n\n".join(filter(None, [text.rstrip("\n"), "\n".join(orphans.elements())])) + "\n"
+    return text.replace("\n", "\r\n") if "\r\n" in experiment.original_text else text
 
 
-def _put_format_first(blocks: list[Block]) -> None:
-    """Below the comments that head the file."""
-    root, entry = blocks[0], _entry(("format",), FORMAT)
-    first = root.entries[0] if root.entries else blocks[:2][-1].header
-    if root.entries:
-        heading, own = toml.split_at_gap(first.above)
-        entry.above, first.above = (heading, own) if heading else (own, "")
-    elif root.below:
-        entry.above, root.below = root.below + "\n", ""
-    else:
-        entry.above, first.above = first.above, "\n"
-    root.entries.insert(0, entry)
+def _edited(original: str, experiment: Experiment) -> tuple[str, str] | None:
+    """The text with only the differences changed, and that of the runs removed.
 
-
-class _Edit:
-    """Changes in `blocks` only what differs between `before` and `after`.
-
-    The blocks are a document's, or the one block of an inline table at the key `base`.
+    `None` where tomlkit cannot make the edit, as when one table is spread over several places.
     """
+    removed: list[str] = []
+    with suppress(TOMLKitError, ValueError, KeyError):
+        before = from_text(original).content()
+        document = tomlkit.parse(original.rstrip("\n") + "\n")
+        _update(document, before, _content(experiment), (), removed)
+        if from_text(text := tomlkit.dumps(document)) == experiment:
+            return text, "".join(removed)
+    return None
 
-    def __init__(self, blocks: list[Block], before: Any, after: Any, base: Key) -> None:
-        self.blocks, self.before, self.after, self.base = blocks, before, after, base
 
-    def apply(self) -> None:
-        lists = {b.header.key[:-1] for b in self.blocks if b.header.head.startswith("[[")}
-        for key in sorted(lists):
-            self._match_blocks(key)
-        self._rename(self.before, self.after, ())
-        for block in list(self.blocks):
-            self._update(block)
-        self._add(self.after, ())
+def _fresh(experiment: Experiment) -> str:
+    content = {"format": FORMAT} | _content(experiment)
+    return tomlkit.dumps({name: _item(value, (name,)) for name, value in content.items()})
 
-    def _match_blocks(self, key: Key) -> None:
-        """Let each `[[run]]` follow its run, so that comments do too."""
-        old, new = _at(self.before, key), _at(self.after, key) or []
-        slots = [block for block in self.blocks if block.header.key[:-1] == key]
-        places, sources = [self.blocks.index(slot) for slot in slots], _match(old, new)
-        wanted = [_block((*key, 0)) if i is None else slots[i] for i in sources]
-        _at(self.before, key[:-1])[key[-1]] = [{} if i is None else old[i] for i in sources]
-        for index, block in enumerate(wanted):
-            block.header.key = (*key, index)
-        if sources == list(range(len(slots))):
-            return
-        for block in wanted:
-            block.header.above = "\n" + toml.split_at_gap(block.header.above)[1]
-        for n, slot in reversed(list(enumerate(slots))):
-            self.blocks[places[n] : places[n] + 1] = wanted[
-                n : None if slot is slots[-1] else n + 1
-            ]
 
-    def _rename(self, old: Any, new: Any, key: Key) -> None:
-        """A new name in the place of one that has gone takes over its line."""
-        if not (isinstance(old, dict) and isinstance(new, dict)) or key in self._entry_keys(key):
-            return  # an inline table has an edit of its own
-        if not _holds_names(self.base + key):
-            for part in old:
-                self._rename(old[part], new.get(part), (*key, part))
-            return
-        for was, name in zip(list(old), new, strict=False):
-            if was not in new and name not in old:
-                self._rename_lines((*key, was), name)
-                items = [(name if part == was else part, item) for part, item in old.items()]
-                old.clear()
-                old.update(items)
+def _content(experiment: Experiment) -> dict[str, Any]:
+    return {key: value for key, value in experiment.content().items() if value not in ({}, [])}
 
-    def _rename_lines(self, key: Key, name: str) -> None:
-        for block in self.blocks:
-            for entry, parent in [
-                *((e, block.header.key) for e in block.entries),
-                (block.header, ()),
-            ]:
-                if len(parent) < len(key) and _within(parent + entry.key, key):
-                    entry.key = (*key[len(parent) : -1], name, *(parent + entry.key)[len(key) :])
-                    path = spell_path(entry.key)
-                    entry.head = f"[{path}]" if entry is block.header else f"{path} = "
 
-    def _update(self, block: Block) -> None:
-        kept, orphaned = [], ""
-        for entry in block.entries:
-            key = block.header.key + entry.key
-            old, new = _at(self.before, key), _at(self.after, key)
-            if new is None or (_is_empty(new) and new != old):
-                orphaned += entry.comments()
-                continue
-            entry.above, orphaned = orphaned + entry.above, ""
-            _change(entry, old, new, self.base + key)
-            kept.append(entry)
-        block.entries, block.below = kept, orphaned + block.below
-        place = self.blocks.index(block)
-        old, new = _at(self.before, block.header.key), _at(self.after, block.header.key)
-        if block.header.head and (new is None or (not new and old)):
-            orphaned = (block.header.comments() + block.below).lstrip("\n")
-            self.blocks[place] = toml.loose_comments("\n" + orphaned if orphaned else "")
-        for following in self.blocks[place + 1 : place + 2] if orphaned else ():
-            # Or the comments left here would become the next table's own.
-            following.header.above = "\n" + following.header.above.removeprefix("\n")
+def _comments(text: str) -> Counter[str]:
+    return Counter(filter(None, _STRING_OR_COMMENT.findall(text)))
 
-    def _add(self, value: Any, key: Key) -> None:
-        """Write what no entry holds yet, and put names in their order."""
-        unchanged = repr(_at(self.before, key)) == repr(value)
-        if unchanged or _is_empty(value) or key in self._entry_keys(key):
-            return
-        if not key or self._entry_keys(key) or self._blocks_within(key):
-            for part, item in value.items() if isinstance(value, dict) else enumerate(value):
-                self._add(item, (*key, part))
-            if _holds_names(self.base + key):
-                self._order(key, list(value))
-        elif not self.base and len(key) == 1 and _is_tables(value):
-            keys = [key] if isinstance(value, dict) else [(*key, i) for i in range(len(value))]
-            self._insert([_block(k) for k in keys])
-            self._add(value, key)
+
+def _update(table: Any, before: Any, after: Any, key: Key, removed: list[str]) -> None:
+    for name in before.keys() - after.keys():
+        del table[name]
+    for name, new in after.items():
+        old, here = before.get(name), (*key, name)
+        if repr(old) == repr(new):  # unlike `==`, this sees the order of names
+            continue
+        if here == ("run",) and old and new:
+            _update_runs(table[name], old, new, removed)
+        elif isinstance(new, dict) and old and _can_update(table[name], old, new, here):
+            _update(table[name], old, new, here, removed)
         else:
-            block, place = self._home(key[:-1])
-            short = _short(value, self.base + key)
-            block.entries.insert(place, _entry(key[len(block.header.key) :], short))
-            block.entries[place].indent = block.entries[max(place - 1, 0)].indent
-
-    def _insert(self, blocks: list[Block]) -> None:
-        """Before the first table that comes after them in the format."""
-        names = list(self.after)
-        later = names[names.index(blocks[0].header.key[0]) + 1 :]
-        places = [i for i, b in enumerate(self.blocks) if i and b.header.key[0] in later]
-        place = min(places, default=len(self.blocks))
-        self.blocks[place:place] = blocks
-
-    def _entry_keys(self, key: Key) -> list[Key]:
-        near = (b for b in self.blocks if _within(key, b.header.key) or _within(b.header.key, key))
-        keys = (block.header.key + entry.key for block in near for entry in block.entries)
-        return [found for found in keys if _within(found, key)]
-
-    def _blocks_within(self, key: Key) -> list[Block]:
-        return [block for block in self.blocks if _within(block.header.key, key)]
-
-    def _home(self, table: Key) -> tuple[Block, int]:
-        """Where a new key of this table goes: under its header, or after its dotted keys."""
-        for block in self.blocks:
-            if block.header.key == table:
-                return block, len(block.entries)
-            for i in (
-                reversed(range(len(block.entries))) if _within(table, block.header.key) else ()
-            ):
-                if _within(block.header.key + block.entries[i].key, table):
-                    return block, i + 1
-        block = _block(table)
-        self.blocks.insert(self.blocks.index(self._blocks_within(table)[0]), block)
-        return block, 0
-
-    def _order(self, table: Key, names: list[str]) -> None:
-        """Names with headers of their own are moved inline first, if the order needs it."""
-        depth = len(table)
-        keys = [key for key in self._entry_keys(table) if len(key) > depth]
-        if list(dict.fromkeys(key[depth] for key in keys)) == names:
-            return
-        home, place = self._home(table)
-        for block in self._blocks_within(table):
-            if block is not home:
-                key = block.header.key
-                entry = _entry(key[len(home.header.key) :], _at(self.after, key))
-                entry.above = "".join(e.comments() for e in (block.header, *block.entries))
-                entry.above += block.below
-                home.entries.insert(place, entry)
-                self.blocks.remove(block)
-        prefix = table[len(home.header.key) :]
-        places = [i for i, entry in enumerate(home.entries) if _within(entry.key, prefix)]
-        moved = sorted(
-            (home.entries[i] for i in places), key=lambda e: names.index(str(e.key[len(prefix)]))
-        )
-        for place, entry in zip(places, moved, strict=True):
-            home.entries[place] = entry
+            table[name] = _item(new, here, inline=isinstance(table, InlineTable))
 
 
-def _change(entry: Entry, old: Any, new: Any, key: Key) -> None:
-    if repr(old) == repr(new) or old is None:  # `repr` sees the order of names
-        return
-    inside = entry.value[1:-1]
-    if entry.value[0] == "{" and isinstance(new, dict):
-        block = Block(Entry((), ""), toml.entries(inside, ",")[0])
-        _Edit([block], old, new, key).apply()
-        entry.above += "".join(item.above for item in block.entries) + block.below
-        entry.value = f"{{ {', '.join(item.head + item.value for item in block.entries)} }}"
-    elif entry.value[0] == "[" and isinstance(new, list):
-        entry.value = _changed_list(inside, old, new, key)
-    else:
-        entry.above += Entry((), "", entry.value).comments()
-        entry.value = spell(_short(new, key))
+def _can_update(table: Any, old: dict[str, Any], new: dict[str, Any], key: Key) -> bool:
+    """Not a parameter typed as a bare number, nor the user's names if their order has changed."""
+    kept = [name for name in old if name in new]
+    holds_names = key in (("parameters",), ("define",)) or (len(key) == 2 and key[0] == "problem")
+    grows = isinstance(table, InlineTable) and old.keys() != new.keys()  # tomlkit spaces it badly
+    in_order = list(new)[: len(kept)] == kept or not holds_names
+    return isinstance(table, dict) and in_order and not grows
 
 
-def _changed_list(inside: str, old: list[Any], new: list[Any], key: Key) -> str:
-    opening, newline, rest = inside.partition("\n")
-    if not re.fullmatch(r"\s*(#.*)?", opening):
-        opening, rest = "", inside
-    items, ending = toml.entries(rest, ",")
-    indent = items[-1].indent if items and items[-1].indent else "  "
-    sources, changed = _match(old, new), []
-    for index, (source, value) in enumerate(zip(sources, new, strict=True)):
-        item = Entry((), "", spell(value)) if source is None else items[source]
+def _update_runs(
+    tables: AoT | Array, before: list[Any], after: list[Any], removed: list[str]
+) -> None:
+    """Each table follows its run, and takes its comments along."""
+    inline, sources = isinstance(tables, Array), _match(before, after)
+    if sources != list(range(len(before))):
+        old, ending = list(tables), "" if inline else _attach_headings(tables)
+        removed += [
+            run.trivia.indent + run.as_string() for i, run in enumerate(old) if i not in sources
+        ]
+        tables.clear()
+        for source, run in zip(sources, after, strict=True):
+            table = _item(run, ("run",), inline) if source is None else old[source]
+            if not inline:
+                table.trivia.indent = "\n" * bool(tables) + table.trivia.indent.lstrip("\n")
+            tables.append(table)
+        if ending:
+            tables[-1].add(tomlkit.ws(ending))
+    for index, source in enumerate(sources):
         if source is not None:
-            _change(item, old[source], value, (*key, index))
-        item.indent = indent
-        changed.append(item)
-    if not _is_tables(old):  # a run's comments go with it
-        ending = "".join(item.comments() for item in items if item not in changed) + ending
-    if not newline:
-        return f"[{', '.join(item.value for item in changed)}]"
-    return f"[{opening}\n{''.join(item.line(',') for item in changed)}{ending}]"
+            _update(tables[index], before[source], after[index], ("run", index), removed)
+
+
+def _attach_headings(tables: AoT | Array) -> str:
+    """tomlkit counts the comments above a header as the end of the table before. Undo that.
+
+    Returns what follows the last run.
+    """
+    heading = ""
+    for table in tables:
+        table.trivia.indent, heading, body = heading + table.trivia.indent, "", table.value.body
+        tail = len(body)
+        while tail and isinstance(body[tail - 1][1], Comment | Whitespace):
+            tail -= 1
+        gaps = [k for k in range(tail, len(body)) if isinstance(body[k][1], Whitespace)]
+        if gaps:
+            heading = "".join(item.as_string() for _, item in body[gaps[0] :])
+            del body[gaps[0] :]
+    return heading
 
 
 def _match(old: list[Any], new: list[Any]) -> list[int | None]:
-    """The old item that each new one came from: the most alike, then the nearest."""
-    if not _is_tables(old):
-        return [i if i < len(old) else None for i in range(len(new))]
+    """The old run that each new one came from: the most alike, then the nearest."""
     pairs = sorted(
         (-_likeness(was, now), abs(i - j), j, i)
         for i, was in enumerate(old)
@@ -264,30 +156,25 @@ def _likeness(old: dict[str, Any], new: dict[str, Any]) -> float:
     return agreed / sum(weights[key] for key in old | new)
 
 
-def _at(content: Any, key: Key) -> Any:
-    for part in key:
-        if isinstance(content, dict):
-            content = content.get(part)
-        else:
-            content = content[part] if content and isinstance(part, int) else None
-    return content
-
-
-def _within(key: Key, table: Key) -> bool:
-    return key[: len(table)] == table
-
-
-def _holds_names(key: Key) -> bool:
-    """Whether the table's keys are the user's own names, whose order is part of the content."""
-    return key in (("parameters",), ("define",)) or (len(key) == 2 and key[0] == "problem")
-
-
-def _is_tables(value: Any) -> bool:
-    return isinstance(value[0] if isinstance(value, list) and value else value, dict)
-
-
-def _is_empty(value: Any) -> bool:
-    return isinstance(value, dict | list) and not value
+def _item(value: Any, key: Key, inline: bool = False) -> Any:
+    """A top-level table gets a header, and deeper ones are written inline."""
+    value = _short(value, key)
+    if isinstance(value, str) and "\n" in value and value.replace("\n", "").isprintable():
+        return tomlkit.string(value, multiline=True)
+    if key == ("run",) and isinstance(value, list) and value:
+        return AoT([_item(run, key) for run in value])
+    if not isinstance(value, dict):
+        return value
+    items = {name: _item(item, (*key, name), inline) for name, item in value.items()}
+    if inline or len(key) > 1:
+        pairs = (
+            f"{tomlkit.key(k).as_string()} = {tomlkit.item(v).as_string()}"
+            for k, v in items.items()
+        )
+        return tomlkit.value(f"{{ {', '.join(pairs)} }}")
+    table = tomlkit.table()
+    table.update(items)
+    return table
 
 
 def _short(value: Any, key: Key) -> Any:
@@ -299,12 +186,3 @@ def _short(value: Any, key: Key) -> Any:
         return int(value)
     is_formulas = key in (("problem", "drift"), ("problem", "mean"))
     return value[0] if is_formulas and len(value) == 1 else value
-
-
-def _entry(key: Key, value: Any) -> Entry:
-    return Entry(key, f"{spell_path(key)} = ", spell(value))
-
-
-def _block(key: Key) -> Block:
-    brackets = "[[{}]]" if isinstance(key[-1], int) else "[{}]"
-    return Block(Entry(key, brackets.format(spell_path(key)), above="\n"))

@@ -33,7 +33,15 @@ def legend_handle(shape: Shape) -> Artist:
     if isinstance(shape, Region):
         return Patch(**_fill(shape) | {"alpha": min(2 * shape.alpha, 1)})
     if isinstance(shape, Arrows):
-        return Line2D([], [], color=shape.colour, marker=r"$\rightarrow$", markersize=9, markeredgewidth=0.4, linestyle="")
+        return Line2D(
+            [],
+            [],
+            color=shape.colour,
+            marker=r"$\rightarrow$",
+            markersize=9,
+            markeredgewidth=0.4,
+            linestyle="",
+        )
     if isinstance(shape, Trail):
         return Line2D([], [], color=shape.colour, linewidth=1.6)
     return Line2D([], [], **_pen(shape))
@@ -45,8 +53,13 @@ def _artists(shape: Shape, box: Box, frame: Frame) -> list[Artist]:
     if isinstance(shape, Arrows):
         pixel = box.spans / frame.size
         ends = ((points - box.low) / pixel for points in (shape.tails, shape.points))
-        shafts, heads = (box.low + part * pixel for part in arrow_parts(*ends, head=0.8 * shape.head))
-        parts = Line(shafts, shape.colour, shape.width, alpha=shape.alpha), Region(heads, shape.colour, alpha=shape.alpha)
+        shafts, heads = (
+            box.low + part * pixel for part in arrow_parts(*ends, head=0.8 * shape.head)
+        )
+        parts = (
+            Line(shafts, shape.colour, shape.width, alpha=shape.alpha),
+            Region(heads, shape.colour, alpha=shape.alpha),
+        )
         return [artist for part in parts for artist in _artists(part, box, frame)]
     points = shape.points[box.holds(shape.points)] if isinstance(shape, Markers) else shape.points
     return [Line2D(points[:, 0], points[:, 1], **_pen(shape))]
@@ -68,7 +81,11 @@ def _pen(shape: Shape) -> dict[str, Any]:
     pen: dict[str, Any] = {"color": shape.colour, "alpha": shape.alpha}
     if isinstance(shape, Line):
         dashes = (0, (5, 3.5)) if shape.dashed else "-"
-        return pen | {"linewidth": shape.width * _POINTS, "linestyle": dashes, "solid_capstyle": "round"}
+        return pen | {
+            "linewidth": shape.width * _POINTS,
+            "linestyle": dashes,
+            "solid_capstyle": "round",
+        }
     assert isinstance(shape, Markers)
     ring = shape.symbol == "ring"
     polygon = {"star": STAR, "cross": CROSS}.get(shape.symbol)
@@ -88,7 +105,11 @@ def _trail(trail: Trail, box: Box, frame: Frame, t: int) -> list[Shape]:
     if len(ends) > _EVERY_SEGMENT:
         ends = np.unique(strokes(trail, box, frame).events["row"])
     past = ends[trail.t[ends] <= t]
-    shapes: list[Shape] = [Line(_segments(trail.points, past, box, frame), trail.colour, trail.width, alpha=trail.alpha)]
+    shapes: list[Shape] = [
+        Line(
+            _segments(trail.points, past, box, frame), trail.colour, trail.width, alpha=trail.alpha
+        )
+    ]
     if trail.ghost:
         future = _segments(trail.points, ends[len(past) :], box, frame)
         shapes.insert(0, Line(future, trail.colour, trail.width, alpha=trail.ghost))

@@ -28,7 +28,9 @@ _KEY_PLACE = (1.025, 0, 0.035, 1)  # in fractions of the panel
 _TICK_ROOM = (0.62, 0.4)  # inches for a tick on the horizontal and the vertical axis
 
 
-def check_figure(path: Path, views: Sequence[str], size: tuple[float, float] | None, dpi: float) -> None:
+def check_figure(
+    path: Path, views: Sequence[str], size: tuple[float, float] | None, dpi: float
+) -> None:
     """Refuse at once what `save_figure` would refuse after the work is done."""
     format_of(path, FORMATS)
     Layout(views, size, dpi).check()
@@ -45,7 +47,9 @@ def write_figure(solution: Solution, file: IO[bytes], kind: str, layout: Layout)
     with matplotlib.rc_context():
         matplotlib.rcdefaults()  # the user's own settings, such as usetex, must not reach labels
         matplotlib.rcParams.update(_style(layout.theme))
-        undated: dict[str, Any] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}.get(kind, {})
+        undated: dict[str, Any] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}.get(
+            kind, {}
+        )
         _figure(solution, layout).savefig(file, format=kind, dpi=layout.dpi, metadata=undated)
 
 
@@ -62,7 +66,9 @@ def _style(theme: Theme) -> Any:
         "grid.color": theme.grid,
         "grid.linewidth": 0.5,
         **dict.fromkeys(("figure.facecolor", "axes.facecolor"), theme.paper),
-        **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor"), theme.ink),
+        **dict.fromkeys(
+            ("text.color", "axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor"), theme.ink
+        ),
         **dict.fromkeys(("axes.edgecolor", "xtick.color", "ytick.color"), theme.muted),
         **dict.fromkeys(("xtick.labelsize", "ytick.labelsize", "legend.fontsize"), _FONT - 0.5),
         **dict.fromkeys(("xtick.major.width", "ytick.major.width"), 0.6),
@@ -85,7 +91,9 @@ def _figure(solution: Solution, layout: Layout) -> Figure:
         made = []
         for name, panel in zip(layout.views, panels, strict=True):
             width, height = panel.get_position().size * layout.inches * _PIXELS_PER_INCH
-            frame = Frame(width, height, _DENSITY, layout.theme, layout.boxes.get(name), effort=effort)
+            frame = Frame(
+                width, height, _DENSITY, layout.theme, layout.boxes.get(name), effort=effort
+            )
             made.append((view_named(name)(solution, frame), frame))
             _label(panel, *made[-1])
         _legend(figure, [scene for scene, _ in made], t)
@@ -113,9 +121,19 @@ def _label(panel: Axes, scene: Scene, frame: Frame) -> None:
 def _key(bar: Axes, key: Key) -> None:
     bar.clear()
     count = len(key.colours)
-    bar.pcolormesh([0, 1], range(count + 1), [[k] for k in range(count)], cmap=ListedColormap(key.colours), edgecolors="face")
+    bar.pcolormesh(
+        [0, 1],
+        range(count + 1),
+        [[k] for k in range(count)],
+        cmap=ListedColormap(key.colours),
+        edgecolors="face",
+    )
     shown = range(0, len(key.levels), 3)
-    bar.set_yticks([k + 1 for k in shown], [number(key.levels[k], key.digits) for k in shown], fontsize=_FONT - 1.5)
+    bar.set_yticks(
+        [k + 1 for k in shown],
+        [number(key.levels[k], key.digits) for k in shown],
+        fontsize=_FONT - 1.5,
+    )
     bar.yaxis.tick_right()
     bar.set_xticks([])
     bar.set_title(key.title, fontsize=_FONT, loc="left", pad=3)

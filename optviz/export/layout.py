@@ -30,8 +30,12 @@ class Layout:
         for name in self.views:
             view_named(name)
         if not all(SIZE_LIMITS[0] <= side <= SIZE_LIMITS[1] for side in self.inches):
-            raise InputError("the size is past the limit: each side is {:g} to {:g} inches".format(*SIZE_LIMITS))
+            raise InputError(
+                "the size is past the limit: each side is {:g} to {:g} inches".format(*SIZE_LIMITS)
+            )
         if not DPI_LIMITS[0] <= self.dpi <= DPI_LIMITS[1]:
-            raise InputError("the resolution is past the limit of {:g} to {:g} dpi".format(*DPI_LIMITS))
+            raise InputError(
+                "the resolution is past the limit of {:g} to {:g} dpi".format(*DPI_LIMITS)
+            )
         if self.inches[0] * self.inches[1] * self.dpi**2 > MAX_PIXELS:
             raise InputError(f"size and resolution pass the limit of {MAX_PIXELS:,} pixels")

@@ -97,7 +97,10 @@ class Canvas(pg.PlotWidget):  # type: ignore[misc]
             self._backdrop = _backdrop(scene, frame)
         for side, axis in zip(self._sides, (scene.x, scene.y), strict=True):
             side.show()
-            if (side.labelText, side.labelStyle.get("color")) != (html.escape(axis.label), frame.theme.ink):
+            if (side.labelText, side.labelStyle.get("color")) != (
+                html.escape(axis.label),
+                frame.theme.ink,
+            ):
                 side.setLabel(html.escape(axis.label), color=frame.theme.ink)
         self.set_box(scene.box if frame.box is None else self._box)
         self.set_time(t)
@@ -116,7 +119,9 @@ class Canvas(pg.PlotWidget):  # type: ignore[misc]
             ticks = _ticks(self.picture.scene, self.area)
             for side, marks in zip(self._sides, ticks, strict=True):
                 side.setTicks([marks])
-            widest = max((self.fontMetrics().horizontalAdvance(text) for _, text in ticks[1]), default=0)
+            widest = max(
+                (self.fontMetrics().horizontalAdvance(text) for _, text in ticks[1]), default=0
+            )
             # It only ever widens for a picture, or width and ticks could chase each other.
             if widest + _LABEL_ROOM > self._sides[1].width():
                 self._sides[1].setWidth(widest + _LABEL_ROOM)
@@ -145,13 +150,20 @@ class Canvas(pg.PlotWidget):  # type: ignore[misc]
         if self.picture:
             # Until the picture for a new range is ready, the old one is stretched to fit.
             target, pixels = area.rectangle(self.picture.scene.box), self.picture.ink.image
-            ink = QImage(pixels.data, pixels.shape[1], pixels.shape[0], QImage.Format.Format_ARGB32_Premultiplied)
+            ink = QImage(
+                pixels.data,
+                pixels.shape[1],
+                pixels.shape[0],
+                QImage.Format.Format_ARGB32_Premultiplied,
+            )
             painter.drawImage(target, self._backdrop)
             painter.drawImage(target, ink)
             paint_shapes(painter, self.moment.shapes, area)
         if self.notice:
             painter.setPen(QPen(self._ink_colour))
-            painter.drawText(whole, Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap, self.notice)
+            painter.drawText(
+                whole, Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap, self.notice
+            )
 
     def _local(self, event: QMouseEvent) -> tuple[float, float]:
         local = event.position() - self._view.scenePos()
@@ -173,7 +185,10 @@ class Canvas(pg.PlotWidget):  # type: ignore[misc]
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         x, y = self._local(event)
-        if self._pressed_at is not None and (event.position() - self._pressed_at).manhattanLength() > 3:
+        if (
+            self._pressed_at is not None
+            and (event.position() - self._pressed_at).manhattanLength() > 3
+        ):
             self._pressed_at = None  # it is a drag, not a click
             if self._holding:
                 self.grabbed.emit(self._holding)
@@ -182,10 +197,16 @@ class Canvas(pg.PlotWidget):  # type: ignore[misc]
         if not self._holding:
             super().mouseMoveEvent(event)
             over = inside and not event.buttons() and self._handle_at(x, y)
-            self.viewport().setCursor(Qt.CursorShape.SizeAllCursor if over else Qt.CursorShape.ArrowCursor)
+            self.viewport().setCursor(
+                Qt.CursorShape.SizeAllCursor if over else Qt.CursorShape.ArrowCursor
+            )
         elif self._pressed_at is None:
-            self.dragged.emit(self._holding, *area.point(min(max(x, 0), area.width), min(max(y, 0), area.height)))
-        self.hovered.emit(self.picture.scene.readout(*area.point(x, y)) if self.picture and inside else "")
+            self.dragged.emit(
+                self._holding, *area.point(min(max(x, 0), area.width), min(max(y, 0), area.height))
+            )
+        self.hovered.emit(
+            self.picture.scene.readout(*area.point(x, y)) if self.picture and inside else ""
+        )
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         clicked, self._pressed_at = self._pressed_at is not None, None
@@ -217,7 +238,12 @@ class Canvas(pg.PlotWidget):  # type: ignore[misc]
     def keyPressEvent(self, event: QKeyEvent) -> None:
         """+ and − zoom, and Shift with an arrow pans. Other keys are the timeline's."""
         key, box = Qt.Key, self._box
-        ways = {key.Key_Left: (-1, 0), key.Key_Right: (1, 0), key.Key_Down: (0, -1), key.Key_Up: (0, 1)}
+        ways = {
+            key.Key_Left: (-1, 0),
+            key.Key_Right: (1, 0),
+            key.Key_Down: (0, -1),
+            key.Key_Up: (0, 1),
+        }
         zooms = {"+": 1 / _ZOOM_STEP, "=": 1 / _ZOOM_STEP, "-": _ZOOM_STEP}
         if event.text() in zooms:
             margin = box.spans * (zooms[event.text()] - 1) / 2
@@ -259,12 +285,20 @@ def _ground(picture: Picture) -> object:
 
 def _backdrop(scene: Scene, frame: Frame) -> QImage:
     area, box = Screen(scene.box, frame.width, frame.height), scene.box
-    image = QImage(round(frame.width * frame.density), round(frame.height * frame.density), QImage.Format.Format_RGB32)
+    image = QImage(
+        round(frame.width * frame.density),
+        round(frame.height * frame.density),
+        QImage.Format.Format_RGB32,
+    )
     image.setDevicePixelRatio(frame.density)
     image.fill(QColor(frame.theme.paper))
     across, up = _ticks(scene, area)
     grid = [[(x, box.bottom), (x, box.top)] for x, _ in across if scene.x.grid]
     grid += [[(box.left, y), (box.right, y)] for y, _ in up if scene.y.grid]
     with QPainter(image) as painter:
-        paint_shapes(painter, [*(Line(np.array(ends), frame.theme.grid) for ends in grid), *scene.backdrop], area)
+        paint_shapes(
+            painter,
+            [*(Line(np.array(ends), frame.theme.grid) for ends in grid), *scene.backdrop],
+            area,
+        )
     return image

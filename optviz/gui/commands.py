@@ -31,9 +31,14 @@ class Command(NamedTuple):
 def _menus(window: "MainWindow") -> dict[str, list[Command | QAction | QMenu | None]]:
     context, filing, runs = window.context, window.filing, window.runs
     document, session, playback = context.document, context.session, context.playback
-    undo, redo = document.history.createUndoAction(window), document.history.createRedoAction(window)
+    undo, redo = (
+        document.history.createUndoAction(window),
+        document.history.createRedoAction(window),
+    )
     undo.setShortcuts(Standard.Undo)
-    redo.setShortcuts(list(dict.fromkeys([*QKeySequence.keyBindings(Standard.Redo), QKeySequence("Ctrl+Y")])))
+    redo.setShortcuts(
+        list(dict.fromkeys([*QKeySequence.keyBindings(Standard.Redo), QKeySequence("Ctrl+Y")]))
+    )
     return {
         "&File": [
             Command("new", "&New", Standard.New, filing.new),
@@ -44,8 +49,18 @@ def _menus(window: "MainWindow") -> dict[str, list[Command | QAction | QMenu | N
             Command("save", "&Save", Standard.Save, filing.save),
             Command("save_as", "Save &as…", "Ctrl+Shift+S", filing.save_as),
             None,
-            Command("figure", "Export &figure…", "Ctrl+E", lambda: window.exporting.figure(filing.stem, window.boxes)),
-            Command("traces", "Export &traces…", "Ctrl+Shift+E", lambda: window.exporting.traces(filing.stem)),
+            Command(
+                "figure",
+                "Export &figure…",
+                "Ctrl+E",
+                lambda: window.exporting.figure(filing.stem, window.boxes),
+            ),
+            Command(
+                "traces",
+                "Export &traces…",
+                "Ctrl+Shift+E",
+                lambda: window.exporting.traces(filing.stem),
+            ),
             None,
             Command("quit", "&Quit", "Ctrl+Q", window.close),
         ],
@@ -53,11 +68,21 @@ def _menus(window: "MainWindow") -> dict[str, list[Command | QAction | QMenu | N
             undo,
             redo,
             None,
-            Command("copy", "&Copy plot", Standard.Copy, lambda: window.exporting.copy(window.active_plot.view, window.boxes)),
+            Command(
+                "copy",
+                "&Copy plot",
+                Standard.Copy,
+                lambda: window.exporting.copy(window.active_plot.view, window.boxes),
+            ),
             None,
             Command("formula", "&Formula", "Ctrl+L", window.edit_formula),
             Command("notes", "&Notes…", "", lambda: dialogs.edit_notes(window, document)),
-            Command("text", "Experiment as &text…", "Ctrl+T", lambda: dialogs.edit_as_text(window, document)),
+            Command(
+                "text",
+                "Experiment as &text…",
+                "Ctrl+T",
+                lambda: dialogs.edit_as_text(window, document),
+            ),
         ],
         "&View": [
             Command("fit", "&Fit the plots", "F", window.fit_plots),
@@ -80,7 +105,13 @@ def _menus(window: "MainWindow") -> dict[str, list[Command | QAction | QMenu | N
             Command("remove", "Re&move run", "Ctrl+Shift+D", runs.remove),
             Command("seed", "&New seed", "Ctrl+R", runs.new_seed),
             None,
-            Command("pause", "Pause sol&ving", "Ctrl+Shift+P", lambda: session.set_paused(not session.is_paused), "pause-circle-outline"),
+            Command(
+                "pause",
+                "Pause sol&ving",
+                "Ctrl+Shift+P",
+                lambda: session.set_paused(not session.is_paused),
+                "pause-circle-outline",
+            ),
             Command("cancel", "&Cancel solving", "Ctrl+.", session.cancel, "close-circle-outline"),
             Command("restart", "Solve a&gain", "F5", session.restart),
         ],

@@ -40,7 +40,9 @@ For a vector, give it a size under *More*, then use `x[i]`, `norm(x)` and `sum(x
 
 def ask(parent: QWidget, text: str, detail: str = "", buttons: Button = Button.Ok) -> Button:
     """A message box. Its words may be a user's, so they are never read as HTML."""
-    box = QMessageBox(QMessageBox.Icon.Warning, "optviz", f"{text}\n\n{detail}".strip(), buttons, parent)
+    box = QMessageBox(
+        QMessageBox.Icon.Warning, "optviz", f"{text}\n\n{detail}".strip(), buttons, parent
+    )
     box.setTextFormat(Qt.TextFormat.PlainText)
     answer = Button(box.exec())
     box.deleteLater()
@@ -62,7 +64,9 @@ def show_about(parent: QWidget) -> None:
 class TextDialog(QDialog):
     """Stays open, with the cause, for as long as `apply` refuses the text."""
 
-    def __init__(self, parent: QWidget, title: str, text: str, apply: Callable[[str], object]) -> None:
+    def __init__(
+        self, parent: QWidget, title: str, text: str, apply: Callable[[str], object]
+    ) -> None:
         super().__init__(parent)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setWindowTitle(title)
@@ -71,7 +75,9 @@ class TextDialog(QDialog):
         self.text, self.fault = QPlainTextEdit(text), Remark("faulty")
         self.text.setAccessibleName(title)
         self.text.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
-        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Ok | QDialogButtonBox.StandardButton.Cancel)
+        buttons = QDialogButtonBox(
+            QDialogButtonBox.StandardButton.Ok | QDialogButtonBox.StandardButton.Cancel
+        )
         buttons.accepted.connect(self.accept)
         buttons.rejected.connect(self.reject)
         layout = QVBoxLayout(self)
@@ -88,7 +94,11 @@ class TextDialog(QDialog):
 
     def reject(self) -> None:
         typed = self.text.document().isModified()
-        if not typed or ask(self, "Discard what you typed?", "", Button.Discard | Button.Cancel) == Button.Discard:
+        if (
+            not typed
+            or ask(self, "Discard what you typed?", "", Button.Discard | Button.Cancel)
+            == Button.Discard
+        ):
             super().reject()
 
 
@@ -103,4 +113,9 @@ def edit_as_text(parent: QWidget, document: Document) -> None:
 
 def edit_notes(parent: QWidget, document: Document) -> None:
     notes = document.experiment.notes
-    TextDialog(parent, "Notes: Markdown with $math$", notes, lambda text: document.edit({("notes",): text or None})).open()
+    TextDialog(
+        parent,
+        "Notes: Markdown with $math$",
+        notes,
+        lambda text: document.edit({("notes",): text or None}),
+    ).open()

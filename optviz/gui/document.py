@@ -33,7 +33,9 @@ class Document(QObject):
     def open(self, experiment: Experiment) -> None:
         self.history.clear()
         self.experiment = experiment
-        self.mark_saved(experiment, None if experiment.file in presets().values() else experiment.file)
+        self.mark_saved(
+            experiment, None if experiment.file in presets().values() else experiment.file
+        )
         self.opened.emit()
 
     def mark_saved(self, experiment: Experiment, path: Path | None) -> None:

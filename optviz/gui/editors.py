@@ -94,16 +94,22 @@ class Entry(Editor):
             menu = QMenu(self)
             menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
             for word in words():
-                menu.addAction(word, lambda word=word: self.edited.emit(lambda: self._read(word), False))
+                menu.addAction(
+                    word, lambda word=word: self.edited.emit(lambda: self._read(word), False)
+                )
             menu.popup(self.field.mapToGlobal(self.field.rect().bottomLeft()))
 
-        action = self.field.addAction(icon("chevron-down"), QLineEdit.ActionPosition.TrailingPosition)
+        action = self.field.addAction(
+            icon("chevron-down"), QLineEdit.ActionPosition.TrailingPosition
+        )
         action.setToolTip("Choose")
         action.triggered.connect(pop_up)
 
     def show_value(self, value: Any) -> None:
         self._value = value
-        if not (self.field.hasFocus() and self._means(value)) and self.field.text() != to_text(value):
+        if not (self.field.hasFocus() and self._means(value)) and self.field.text() != to_text(
+            value
+        ):
             self.field.setText(to_text(value))
             self.field.setCursorPosition(0)
         if not (self.field.hasFocus() and self.field.isModified()):  # nothing jumps while typing
@@ -122,7 +128,9 @@ class Entry(Editor):
     def _show_slider(self) -> None:
         sliding = self.scale is not None and isinstance(self._value, int | float)
         self.slider.setVisible(sliding)
-        narrow = self.fontMetrics().averageCharWidth() * _NUMBER_WIDTH + 20 * len(self.field.actions())
+        narrow = self.fontMetrics().averageCharWidth() * _NUMBER_WIDTH + 20 * len(
+            self.field.actions()
+        )
         self.field.setMaximumWidth(narrow + 8 if sliding else 2**20)
 
     def _slide(self, share: float) -> None:

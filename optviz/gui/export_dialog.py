@@ -27,14 +27,21 @@ _PREVIEW = (760, 400)  # pixels
 
 
 class ExportDialog(QDialog):
-    def __init__(self, parent: QWidget, press: Background, layout: Layout, render: Callable[[Layout], bytes]) -> None:
+    def __init__(
+        self, parent: QWidget, press: Background, layout: Layout, render: Callable[[Layout], bytes]
+    ) -> None:
         super().__init__(parent)
         self.setWindowTitle("Export figure")
         self._press, self._render, self.chosen = press, render, layout
         self._previewed: Layout | None = None
         self._is_rendering = self._is_done = False
-        self.views = {name: QCheckBox(name.capitalize(), checked=name in layout.views) for name in VIEWS}
-        self.sides = [_number(name, SIZE_LIMITS, inches, " in", 2) for name, inches in zip(("Width", "Height"), layout.inches, strict=True)]
+        self.views = {
+            name: QCheckBox(name.capitalize(), checked=name in layout.views) for name in VIEWS
+        }
+        self.sides = [
+            _number(name, SIZE_LIMITS, inches, " in", 2)
+            for name, inches in zip(("Width", "Height"), layout.inches, strict=True)
+        ]
         self.dpi = _number("Resolution of a PNG", DPI_LIMITS, layout.dpi, " dpi", 0)
         self.dark = QCheckBox("Dark", checked=layout.theme is DARK)
         self.preview = QLabel("Drawing…", alignment=Qt.AlignmentFlag.AlignCenter)
@@ -45,7 +52,17 @@ class ExportDialog(QDialog):
         buttons.accepted.connect(self.accept)
         buttons.rejected.connect(self.reject)
         row = QHBoxLayout()
-        for widget in (*self.views.values(), None, QLabel("Size"), self.sides[0], QLabel("×"), self.sides[1], self.dpi, None, self.dark):
+        for widget in (
+            *self.views.values(),
+            None,
+            QLabel("Size"),
+            self.sides[0],
+            QLabel("×"),
+            self.sides[1],
+            self.dpi,
+            None,
+            self.dark,
+        ):
             row.addWidget(widget) if widget else row.addStretch()
         column = QVBoxLayout(self)
         column.addLayout(row)
@@ -68,7 +85,9 @@ class ExportDialog(QDialog):
         was_default = self.chosen.inches == default.inches
         self._take_choices()
         if was_default and self.chosen.views:
-            for number, inches in zip(self.sides, replace(self.chosen, size=None).inches, strict=True):
+            for number, inches in zip(
+                self.sides, replace(self.chosen, size=None).inches, strict=True
+            ):
                 number.setValue(inches)
 
     def _take_choices(self) -> None:
@@ -106,14 +125,21 @@ class ExportDialog(QDialog):
         else:
             pixmap, density = QPixmap(), self.devicePixelRatioF()
             pixmap.loadFromData(image)
-            if pixmap.width() > _PREVIEW[0] * density + 2 or pixmap.height() > _PREVIEW[1] * density + 2:
-                pixmap = pixmap.scaled(self.preview.size() * density, Qt.AspectRatioMode.KeepAspectRatio)
+            if (
+                pixmap.width() > _PREVIEW[0] * density + 2
+                or pixmap.height() > _PREVIEW[1] * density + 2
+            ):
+                pixmap = pixmap.scaled(
+                    self.preview.size() * density, Qt.AspectRatioMode.KeepAspectRatio
+                )
             pixmap.setDevicePixelRatio(density)
             self.preview.setPixmap(pixmap)
         self._draw()
 
 
-def _number(name: str, limits: tuple[float, float], value: float, unit: str, decimals: int) -> QDoubleSpinBox:
+def _number(
+    name: str, limits: tuple[float, float], value: float, unit: str, decimals: int
+) -> QDoubleSpinBox:
     number = QDoubleSpinBox(decimals=decimals, suffix=unit, toolTip=name, accessibleName=name)
     number.setRange(*limits)
     number.setSingleStep(0.1 if decimals else 50)

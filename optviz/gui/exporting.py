@@ -57,10 +57,17 @@ class Exporting:
     def figure(self, stem: str, boxes: dict[str, Any]) -> None:
         if (solution := self._solution()) is None:
             return
-        dialog = ExportDialog(self._window, self._context.press, replace(self._layout, boxes=boxes), lambda layout: png(solution, layout))
+        dialog = ExportDialog(
+            self._window,
+            self._context.press,
+            replace(self._layout, boxes=boxes),
+            lambda layout: png(solution, layout),
+        )
         accepted, layout = dialog.exec(), dialog.chosen
         dialog.deleteLater()
-        if accepted and (chosen := choose_destination(self._window, "Export figure", stem, _FIGURES)):
+        if accepted and (
+            chosen := choose_destination(self._window, "Export figure", stem, _FIGURES)
+        ):
             self._layout = layout
             self._write(chosen[0], lambda: _save_figure(solution, chosen[0], layout), solution)
 
@@ -87,8 +94,14 @@ class Exporting:
     def _write(self, path: Path, job: Callable[[], None], solution: Solution) -> None:
         cut_short = " (of runs not yet finished)" * (solution.progress < 1)
         self._say(f"Writing {path.name}…")
-        self._context.press.submit(job, lambda _: self._say(f"Wrote {path.name}{cut_short}"), self._failed)
+        self._context.press.submit(
+            job, lambda _: self._say(f"Wrote {path.name}{cut_short}"), self._failed
+        )
 
     def _failed(self, error: Exception) -> None:
         self._say("")
-        ask(self._window, "The export failed.", str(error) if isinstance(error, InputError) else repr(error))
+        ask(
+            self._window,
+            "The export failed.",
+            str(error) if isinstance(error, InputError) else repr(error),
+        )

@@ -38,7 +38,9 @@ def choose_destination(
     dialog.setDefaultSuffix(next(iter(kinds.values())))
     dialog.filterSelected.connect(lambda kind: dialog.setDefaultSuffix(kinds[kind]))
     dialog.selectFile(stem)
-    chosen = (Path(dialog.selectedFiles()[0]), dialog.selectedNameFilter()) if dialog.exec() else None
+    chosen = (
+        (Path(dialog.selectedFiles()[0]), dialog.selectedNameFilter()) if dialog.exec() else None
+    )
     dialog.deleteLater()
     return chosen
 
@@ -100,7 +102,11 @@ class Filing:
         try:
             build_problem(experiment)
         except InputError as error:
-            ask(self._window, "Mend or undo this first, or the file would not open again.", str(error))
+            ask(
+                self._window,
+                "Mend or undo this first, or the file would not open again.",
+                str(error),
+            )
             return False
         try:
             save(self._as_shown(experiment), path)

@@ -129,4 +129,6 @@ class Disclosure(QToolButton):
         self.setProperty("quiet", True)
         self.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         self.setIcon(icon("chevron-right"))
-        self.toggled.connect(lambda on: self.setIcon(icon("chevron-down" if on else "chevron-right")))
+        self.toggled.connect(
+            lambda on: self.setIcon(icon("chevron-down" if on else "chevron-right"))
+        )

@@ -36,7 +36,11 @@ class FormulaBox(QPlainTextEdit):
         mark(self, "faulty", faulty)
         selections = []
         if span:
-            text, selection, look = self.toPlainText(), QTextEdit.ExtraSelection(), QTextCharFormat()
+            text, selection, look = (
+                self.toPlainText(),
+                QTextEdit.ExtraSelection(),
+                QTextCharFormat(),
+            )
             # Qt counts UTF-16 units, of which a letter such as 𝑥 is two.
             first, last = (len(text[:end].encode("utf-16-le")) // 2 for end in span)
             cursor, tint = self.textCursor(), QColor(colour)

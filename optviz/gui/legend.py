@@ -40,7 +40,9 @@ class Legend(QWidget):
         self._arrange()
 
     def set_entries(self, shapes: Sequence[Shape], caption: str) -> None:
-        shapes = sorted(shapes, key=lambda s: (s.run if isinstance(s, Trail) else 1e9 - isinstance(s, Markers)))
+        shapes = sorted(
+            shapes, key=lambda s: s.run if isinstance(s, Trail) else 1e9 - isinstance(s, Markers)
+        )
         said = [[(shape.label, shape.colour) for shape in some] for some in (shapes, self.shapes)]
         if said[0] != said[1] or caption != self.caption:
             self.shapes, self.caption = shapes, caption
@@ -53,7 +55,9 @@ class Legend(QWidget):
         x = y = 0
         self._places = []
         for text, shape in [*((shape.label, shape) for shape in self.shapes), *words]:
-            text = metrics.elidedText(text, Qt.TextElideMode.ElideRight, max(room - _SWATCH - 6, 20))
+            text = metrics.elidedText(
+                text, Qt.TextElideMode.ElideRight, max(room - _SWATCH - 6, 20)
+            )
             width = metrics.horizontalAdvance(text) + (_SWATCH + 6 if shape else 0)
             begins_caption = shape is None and len(self._places) == len(self.shapes)
             needed = metrics.horizontalAdvance(self.caption) if begins_caption else width
@@ -87,8 +91,16 @@ def _swatch(shape: Shape) -> Shape:
     if isinstance(shape, Arrows):
         return replace(shape, points=_ACROSS[1:], tails=_ACROSS[:1])
     if isinstance(shape, Markers):
-        return replace(shape, points=np.array([(0.6, 0.5)]), size=min(shape.size, 12) - (shape.symbol == "ring") * 2)
-    return Line(_ACROSS, shape.colour, 2.5) if isinstance(shape, Trail) else replace(shape, points=_ACROSS)
+        return replace(
+            shape,
+            points=np.array([(0.6, 0.5)]),
+            size=min(shape.size, 12) - (shape.symbol == "ring") * 2,
+        )
+    return (
+        Line(_ACROSS, shape.colour, 2.5)
+        if isinstance(shape, Trail)
+        else replace(shape, points=_ACROSS)
+    )
 
 
 class KeyBar(QWidget):
@@ -112,7 +124,9 @@ class KeyBar(QWidget):
         if (key, level) != (self._key, self._level):
             self._key, self._level = key, level
             if key:
-                widest = max(self.fontMetrics().horizontalAdvance(number(v, key.digits)) for v in key.levels)
+                widest = max(
+                    self.fontMetrics().horizontalAdvance(number(v, key.digits)) for v in key.levels
+                )
                 self.setFixedWidth(max(self.width(), widest + 22))
             self.setVisible(key is not None)
             self.update()
@@ -135,14 +149,18 @@ class KeyBar(QWidget):
             painter.setPen(QColor(self.theme.muted))
             every = max(int(2.6 * line / max(heights[0] - heights[1], 1)), 1) + 1
             for level, height in list(zip(key.levels, heights[1:], strict=False))[::every]:
-                painter.drawText(QRectF(19, height - line / 2, 200, line), _LEFT, number(level, key.digits))
+                painter.drawText(
+                    QRectF(19, height - line / 2, 200, line), _LEFT, number(level, key.digits)
+                )
             painter.setPen(QColor(self.theme.ink))
             painter.drawText(QRectF(8, 4, 200, line), _LEFT, key.title)
             if self._level is not None:
                 height = np.interp(self._level, key.levels, heights[1:-1])
                 painter.setRenderHint(QPainter.RenderHint.Antialiasing)
                 painter.setBrush(QColor(self.theme.ink))
-                painter.drawPolygon([QPointF(1, height - 4), QPointF(8, height), QPointF(1, height + 4)])
+                painter.drawPolygon(
+                    [QPointF(1, height - 4), QPointF(8, height), QPointF(1, height + 4)]
+                )
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if self._key:

@@ -19,7 +19,10 @@ from optviz.gui.typeset import Typeset, request
 
 _MATH = re.compile(r"\$\$(.+?)\$\$|(?<![\\\w])\$(?=\S)([^$]+?)(?<=\S)\$(?!\d)", re.DOTALL)
 _PLACEHOLDER = "\ue000"
-_MARKDOWN = QTextDocument.MarkdownFeature.MarkdownDialectGitHub | QTextDocument.MarkdownFeature.MarkdownNoHTML
+_MARKDOWN = (
+    QTextDocument.MarkdownFeature.MarkdownDialectGitHub
+    | QTextDocument.MarkdownFeature.MarkdownNoHTML
+)
 _MATH_SIZE = 1.14
 _MOST_FORMULAS = 200
 
@@ -67,10 +70,14 @@ class Notes(QTextBrowser):
             image, picture = self._centred(line), QTextImageFormat()
             picture.setName(f"math:{number}")
             picture.setVerticalAlignment(QTextCharFormat.VerticalAlignment.AlignMiddle)
-            document.addResource(QTextDocument.ResourceType.ImageResource.value, QUrl(picture.name()), image)
+            document.addResource(
+                QTextDocument.ResourceType.ImageResource.value, QUrl(picture.name()), image
+            )
             cursor.insertImage(picture)
         spacing, cursor = QTextBlockFormat(), QTextCursor(document)
-        spacing.setLineHeight(self.fontMetrics().height() + 2, QTextBlockFormat.LineHeightTypes.MinimumHeight.value)
+        spacing.setLineHeight(
+            self.fontMetrics().height() + 2, QTextBlockFormat.LineHeightTypes.MinimumHeight.value
+        )
         cursor.select(QTextCursor.SelectionType.Document)
         cursor.mergeBlockFormat(spacing)
 

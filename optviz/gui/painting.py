@@ -76,7 +76,9 @@ def _path(pixels: Floats) -> QPainterPath:
     return path
 
 
-def _stroke(painter: QPainter, pixels: Floats, colour: QColor, width: float, dashed: bool = False) -> None:
+def _stroke(
+    painter: QPainter, pixels: Floats, colour: QColor, width: float, dashed: bool = False
+) -> None:
     pen = QPen(colour, width, c=Qt.PenCapStyle.FlatCap, j=Qt.PenJoinStyle.BevelJoin)
     if len(pixels) > 2 and width <= 1:  # a hairline is drawn ten times as fast
         pen.setCosmetic(True)
@@ -93,7 +95,9 @@ def _markers(painter: QPainter, shape: Markers, pixels: Floats, colour: QColor) 
         painter.drawPointsNp(np.ascontiguousarray(pixels[:, 0]), np.ascontiguousarray(pixels[:, 1]))
         return
     edge = QColor(shape.edge or "transparent")
-    fill, outline = (edge, QPen(colour, 1.8)) if shape.symbol == "ring" else (colour, QPen(edge, 1.1))
+    fill, outline = (
+        (edge, QPen(colour, 1.8)) if shape.symbol == "ring" else (colour, QPen(edge, 1.1))
+    )
     painter.setBrush(fill)
     painter.setPen(outline)
     polygon = {"star": STAR, "cross": CROSS}.get(shape.symbol)

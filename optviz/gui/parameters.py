@@ -48,7 +48,9 @@ class Parameters(Form):
             assert isinstance(entry, Entry)
             declared = parameter.model_dump(exclude={"value"})
             # A range made up around the value holds still, until the value leaves it.
-            if declared != self._ranges.get(name) or not (entry.scale and entry.scale.low <= parameter.value <= entry.scale.high):
+            if declared != self._ranges.get(name) or not (
+                entry.scale and entry.scale.low <= parameter.value <= entry.scale.high
+            ):
                 self._ranges[name], entry.scale = declared, slider_scale(parameter)
         self.show_values()
         self.setVisible(bool(parameters))
@@ -59,7 +61,9 @@ class Parameters(Form):
         for name in self._context.document.experiment.parameters:
             entry = Entry(_required)
             self.add(name, entry, partial(_key, name), f"The parameter {name}").label.setText(name)
-            entry.row.addWidget(button("dots-vertical", f"More for {name}", partial(self._pop_up, name, entry)))
+            entry.row.addWidget(
+                button("dots-vertical", f"More for {name}", partial(self._pop_up, name, entry))
+            )
         self.refresh()
 
     def _pop_up(self, name: str, entry: Entry) -> None:
@@ -94,7 +98,9 @@ class _RangeDialog(QDialog):
         for key, editor in (self._ends | self._switches).items():
             editor.show_value(getattr(parameter, key))
             layout.addRow(key if key in self._ends else "", editor)
-        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Ok | QDialogButtonBox.StandardButton.Cancel)
+        buttons = QDialogButtonBox(
+            QDialogButtonBox.StandardButton.Ok | QDialogButtonBox.StandardButton.Cancel
+        )
         buttons.accepted.connect(self.accept)
         buttons.rejected.connect(self.reject)
         layout.addRow(self._fault)
@@ -104,7 +110,9 @@ class _RangeDialog(QDialog):
         values = {key: read_value(entry.field.text()) for key, entry in self._ends.items()}
         values |= {key: switch.box.isChecked() or None for key, switch in self._switches.items()}
         try:
-            self._context.document.edit({("parameters", self._name, key): v for key, v in values.items()})
+            self._context.document.edit(
+                {("parameters", self._name, key): v for key, v in values.items()}
+            )
         except InputError as error:
             self._fault.say(error.cause)
         else:

@@ -50,8 +50,12 @@ class Picker(QLineEdit):
         self._completer.setCompletionMode(QCompleter.CompletionMode.UnfilteredPopupCompletion)
         self._completer.setWidget(self)
         self._completer.activated[QModelIndex].connect(self._choose)  # type: ignore[index]
-        self.addAction(icon("magnify"), QLineEdit.ActionPosition.LeadingPosition).triggered.connect(self.drop_down)
-        self.addAction(icon("chevron-down"), QLineEdit.ActionPosition.TrailingPosition).triggered.connect(self.drop_down)
+        self.addAction(icon("magnify"), QLineEdit.ActionPosition.LeadingPosition).triggered.connect(
+            self.drop_down
+        )
+        self.addAction(
+            icon("chevron-down"), QLineEdit.ActionPosition.TrailingPosition
+        ).triggered.connect(self.drop_down)
         self.textEdited.connect(self._offer)
 
     def show_title(self, title: str) -> None:
@@ -95,14 +99,20 @@ class Picker(QLineEdit):
         if source := index.data(_SOURCE):
             self.clearFocus()
             self.show_title(self._title)
-            QTimer.singleShot(0, self, lambda: self.chosen.emit(Path(source)))  # once the list is gone
+            QTimer.singleShot(
+                0, self, lambda: self.chosen.emit(Path(source))
+            )  # once the list is gone
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self.drop_down()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         popup = self._completer.popup()
-        if popup and popup.isVisible() and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Escape):
+        if (
+            popup
+            and popup.isVisible()
+            and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Escape)
+        ):
             event.ignore()  # the list takes it
         elif event.key() == Qt.Key.Key_Down:
             self.drop_down()

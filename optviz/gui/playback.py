@@ -28,7 +28,9 @@ class Playback(QObject):
         self._position = math.inf  # past the end, it stays with the end
         self._held = False
         self._last_tick = 0.0
-        self._timer = QTimer(self, interval=_FRAME_MILLISECONDS, timerType=Qt.TimerType.PreciseTimer)
+        self._timer = QTimer(
+            self, interval=_FRAME_MILLISECONDS, timerType=Qt.TimerType.PreciseTimer
+        )
         self._timer.timeout.connect(self._tick)
 
     @property

@@ -59,7 +59,9 @@ class Plot(QWidget):
         canvas.grabbed.connect(self._grab)
         canvas.dragged.connect(self._drag)
         canvas.picked.connect(self._pick)
-        self.key.dragged.connect(lambda level: context.document.edit(level_change(level), ongoing=True))
+        self.key.dragged.connect(
+            lambda level: context.document.edit(level_change(level), ongoing=True)
+        )
         for released in (canvas.released, self.key.released):
             released.connect(context.end_drag)
 
@@ -109,7 +111,11 @@ class Plot(QWidget):
 
     def _take_size(self) -> None:
         area = self.canvas.area
-        size, before, self._size = np.array([area.width, area.height]), self._size, (area.width, area.height)
+        size, before, self._size = (
+            np.array([area.width, area.height]),
+            self._size,
+            (area.width, area.height),
+        )
         if self.box and self.canvas.picture and self.canvas.picture.scene.key:  # keep the aspect
             margin = self.box.spans * (size / before - 1) / 2
             self.box = Box.between(self.box.low - margin, self.box.high + margin)
@@ -143,22 +149,37 @@ class Plot(QWidget):
         self._context.playback.seek(t)
 
     def _work(self) -> None:
-        solution, area, picture = self._context.session.solution, self.canvas.area, self.canvas.picture
+        solution, area, picture = (
+            self._context.session.solution,
+            self.canvas.area,
+            self.canvas.picture,
+        )
         if self._worker.pending or solution is None or not self.isVisible():
             return
-        refining = not self._stale and picture and picture.scene.is_rough and picture.frame.effort < FINE
+        refining = (
+            not self._stale and picture and picture.scene.is_rough and picture.frame.effort < FINE
+        )
         if not (self._stale or refining):
             return
         self._stale = self._outdated = False
         deadline = time.perf_counter() + _PATIENCE_SECONDS * (not refining)
 
         def check() -> None:
-            unwanted = self._stale and (self._outdated or refining) and time.perf_counter() > deadline
+            unwanted = (
+                self._stale and (self._outdated or refining) and time.perf_counter() > deadline
+            )
             if unwanted or self._worker.is_closed:
                 raise Abandoned
 
         previous = area.box if self._steady else None
-        frame = Frame(area.width, area.height, self.devicePixelRatioF(), self._context.look.theme, self.box, previous)
+        frame = Frame(
+            area.width,
+            area.height,
+            self.devicePixelRatioF(),
+            self._context.look.theme,
+            self.box,
+            previous,
+        )
         frame, t = replace(frame, effort=FINE if refining else QUICK, check=check), self._t
         self._steady = not solution.is_searching
 

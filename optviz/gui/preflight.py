@@ -45,7 +45,9 @@ def missing_libraries(files: list[Path]) -> list[str]:
         except OSError as error:
             # The loader names only the first that is missing; ldd names them all.
             ldd = shutil.which("ldd")
-            listing = subprocess.run([ldd, file], capture_output=True, text=True).stdout if ldd else ""
+            listing = (
+                subprocess.run([ldd, file], capture_output=True, text=True).stdout if ldd else ""
+            )
             first = str(error).partition(":")[0]
             missing |= dict.fromkeys(re.findall(r"(\S+) => not found", listing) or [first])
     return list(missing)

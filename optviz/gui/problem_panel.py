@@ -42,15 +42,23 @@ class ProblemPanel(QWidget):
         self._context = context
         self.picker, self.formula = Picker(), FormulaBox()
         self.goal = Options(_GOALS)
-        self.goal.describe("Goal", "Minimise or maximise a formula, or find the root of a mean drift.")
+        self.goal.describe(
+            "Goal", "Minimise or maximise a formula, or find the root of a mean drift."
+        )
         self.typeset = MathLabel(context, 1.35)
         self.fault, self.offers = Remark("faulty"), QHBoxLayout()
-        self.form, self.parameters, self.more = Form(context), Parameters(context), Disclosure("More")
+        self.form, self.parameters, self.more = (
+            Form(context),
+            Parameters(context),
+            Disclosure("More"),
+        )
         self._offered: object = None
         self._add_rows()
         self._lay_out()
         bind(context, self.goal, self._goal_changes, lambda _: None)
-        self.formula.typed.connect(lambda text: context.document.edit(self._formula_changes(text), True))
+        self.formula.typed.connect(
+            lambda text: context.document.edit(self._formula_changes(text), True)
+        )
         self.formula.finished.connect(context.document.end_gesture)
         self.more.toggled.connect(self._refresh)
         context.document.changed.connect(self._refresh)
@@ -88,7 +96,9 @@ class ProblemPanel(QWidget):
 
     def _formula_changes(self, text: str) -> dict[Key, Any]:
         problem = self._context.document.experiment.problem
-        key, value = ("drift", text.split("\n")) if problem.drift is not None else ("objective", text)
+        key, value = (
+            ("drift", text.split("\n")) if problem.drift is not None else ("objective", text)
+        )
         # What was set for the old formula's picture would mislead about the new one.
         outdated = dict.fromkeys(("view", key) for key in ("level", "x_range", "y_range"))
         return {("problem", key): value, **outdated}
@@ -106,8 +116,12 @@ class ProblemPanel(QWidget):
         document = self._context.document
         experiment, problem = document.experiment, document.experiment.problem
         is_drift = problem.drift is not None
-        self.picker.show_title(experiment.title or (document.path.name if document.path else "Untitled"))
-        self.goal.show_value("drift" if is_drift else "maximize" if problem.maximize else "minimize")
+        self.picker.show_title(
+            experiment.title or (document.path.name if document.path else "Untitled")
+        )
+        self.goal.show_value(
+            "drift" if is_drift else "maximize" if problem.maximize else "minimize"
+        )
         self.formula.takes_lines = is_drift
         self.formula.setToolTip(ProblemSpec.help("drift" if is_drift else "objective"))
         self.formula.show_text("\n".join(problem.drift or [problem.objective or ""]))
@@ -118,7 +132,9 @@ class ProblemPanel(QWidget):
         given = {*problem.model_fields_set, *["define"] * bool(experiment.define)}
         wanted = {*self.form.rows} if self.more.isChecked() else {*_COMMON}
         wanted -= {*_OBJECTIVE_ONLY} if is_drift else set()
-        self.form.show_only(lambda key: key in given | wanted or self.form.rows[key].editor.control.hasFocus())
+        self.form.show_only(
+            lambda key: key in given | wanted or self.form.rows[key].editor.control.hasFocus()
+        )
 
     def _show_fault(self) -> None:
         error, problem = self._context.session.error, self._context.document.experiment.problem
@@ -141,15 +157,24 @@ class ProblemPanel(QWidget):
             errors += session.solution.refused.values()
         for error in errors:
             if (name := error.unknown) and name not in FUNCTION_NAMES:
-                remedies: dict[str, dict[Key, Any]] = {f"Make {name} a slider": {("parameters", name): 1}}
+                remedies: dict[str, dict[Key, Any]] = {
+                    f"Make {name} a slider": {("parameters", name): 1}
+                }
                 if error.key[:2] in (("problem", "objective"), ("problem", "drift")):
                     remedies["…or a variable"] = {("problem", "start", name): 1}
                 return remedies
         unused = session.solution.problem.unused if session.solution and session.is_current else ()
         if not unused or len(unused) == len(experiment.problem.start):
             return {}
-        keys = [("problem", key, name) for name in unused for key in ("start", "size", "scale", "optimum") if name in getattr(experiment.problem, key)]
-        return {f"Remove unused {', '.join(unused[:3])}{'…' * (len(unused) > 3)}": dict.fromkeys(keys)}
+        keys = [
+            ("problem", key, name)
+            for name in unused
+            for key in ("start", "size", "scale", "optimum")
+            if name in getattr(experiment.problem, key)
+        ]
+        return {
+            f"Remove unused {', '.join(unused[:3])}{'…' * (len(unused) > 3)}": dict.fromkeys(keys)
+        }
 
     def _offer(self, remedies: dict[str, dict[Key, Any]]) -> None:
         if remedies == self._offered:
@@ -163,7 +188,9 @@ class ProblemPanel(QWidget):
             offer = QToolButton()
             offer.setText(text)
             offer.setProperty("offer", True)
-            offer.clicked.connect(lambda _=False, changes=changes: self._context.document.edit(changes))
+            offer.clicked.connect(
+                lambda _=False, changes=changes: self._context.document.edit(changes)
+            )
             self.offers.addWidget(offer)
         if remedies:
             self.offers.addStretch()

@@ -66,18 +66,33 @@ class RunForm(QWidget):
         run = self._context.document.experiment.run[selected(self._context)]
         searches = key == "step" and METHODS[run.method].is_exact
         chosen = self._chosen().get(key, "auto")
-        return list(dict.fromkeys([*(STEP_WORDS if searches else ["auto"]), "0.1", "0.1/t" if key == "step" else "0.1/t^0.101", chosen]))
+        return list(
+            dict.fromkeys(
+                [
+                    *(STEP_WORDS if searches else ["auto"]),
+                    "0.1",
+                    "0.1/t" if key == "step" else "0.1/t^0.101",
+                    chosen,
+                ]
+            )
+        )
 
     def _chosen(self) -> dict[str, str]:
         solution, index = self._context.session.solution, selected(self._context)
-        return next((run.chosen for run in solution.runs if run.index == index), {}) if solution else {}
+        return (
+            next((run.chosen for run in solution.runs if run.index == index), {})
+            if solution
+            else {}
+        )
 
     def _method_changes(self, name: MethodName) -> dict[Key, Any]:
         """Another method, without the settings that it could not take."""
         run = self._context.document.experiment.run[selected(self._context)]
         kept = applicable_keys(run.model_copy(update={"method": name}), None)
         changes: dict[str, Any] = {"method": name}
-        changes |= {key: None for key in run.model_fields_set & {*_KEYS} - {*kept, "method", "label"}}
+        changes |= {
+            key: None for key in run.model_fields_set & {*_KEYS} - {*kept, "method", "label"}
+        }
         if run.step_word and not METHODS[name].is_exact:
             changes["step"] = None
         if run.label in ("", METHODS[run.method].title):
@@ -98,7 +113,11 @@ class RunForm(QWidget):
         self._show_outcome()
 
     def _show_outcome(self) -> None:
-        session, runs, index = self._context.session, self._context.document.experiment.run, selected(self._context)
+        session, runs, index = (
+            self._context.session,
+            self._context.document.experiment.run,
+            selected(self._context),
+        )
         solution = session.solution
         if not runs:
             return
@@ -106,7 +125,9 @@ class RunForm(QWidget):
         apply = {"method", "label", *applicable_keys(run, problem)}
         given = run.model_fields_set - {"label"}
         wanted = apply if self.more.isChecked() else apply & {*_COMMON}
-        self.form.show_only(lambda key: key in wanted | given or self.form.rows[key].editor.control.hasFocus())
+        self.form.show_only(
+            lambda key: key in wanted | given or self.form.rows[key].editor.control.hasFocus()
+        )
         if solution is None or not session.is_current:
             return
         self.form.show_fault(solution.refused.get(index))
@@ -119,7 +140,9 @@ class RunForm(QWidget):
         result = next((result for result in solution.runs if result.index == index), None)
         sentences = [result.message, lacks_noise(run.method, solution.problem)] if result else []
         if result and result.ensemble and result.status != "running":
-            sentences.append(f"{result.ensemble.failed:,} of {result.ensemble.replicates:,} replicates failed.")
+            sentences.append(
+                f"{result.ensemble.failed:,} of {result.ensemble.replicates:,} replicates failed."
+            )
         if chosen := self._chosen():
             said = (f"{key.replace('_', ' ')} {value}" for key, value in chosen.items())
             sentences.append(f"Auto chose {', '.join(said)}.")

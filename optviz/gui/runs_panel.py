@@ -52,7 +52,9 @@ class RunsPanel(QWidget):
     def __init__(self, context: Context) -> None:
         super().__init__()
         self._context = context
-        self.list = _RunList(columnCount=2, headerHidden=True, rootIsDecorated=False, uniformRowHeights=True)
+        self.list = _RunList(
+            columnCount=2, headerHidden=True, rootIsDecorated=False, uniformRowHeights=True
+        )
         self.list.setAccessibleName("Runs")
         self.list.header().setStretchLastSection(False)
         self.list.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
@@ -70,7 +72,12 @@ class RunsPanel(QWidget):
         self.reseeder = button("dice-5-outline", "New seed", self.new_seed)
         self.form = RunForm(context)
         self._lay_out()
-        bind(context, self.seed, lambda seed: {("seed",): seed}, lambda error: self._seed_fault.say(error.cause if error else ""))
+        bind(
+            context,
+            self.seed,
+            lambda seed: {("seed",): seed},
+            lambda error: self._seed_fault.say(error.cause if error else ""),
+        )
         self.list.currentItemChanged.connect(self._select)
         self.list.itemChanged.connect(self._tick)
         for signal in (context.document.changed, context.session.solved, context.look.changed):
@@ -105,7 +112,9 @@ class RunsPanel(QWidget):
         return list(self._context.document.experiment.run)
 
     def add(self, name: MethodName) -> None:
-        self._set_runs([*self._coloured(), Run(method=name, label=METHODS[name].title)], len(self._runs))
+        self._set_runs(
+            [*self._coloured(), Run(method=name, label=METHODS[name].title)], len(self._runs)
+        )
 
     def duplicate(self) -> None:
         runs, index = self._coloured(), selected(self._context)
@@ -126,7 +135,9 @@ class RunsPanel(QWidget):
 
     def new_seed(self) -> None:
         old = self._context.document.experiment.seed
-        self._context.document.edit({("seed",): next(s for s in iter(lambda: secrets.randbelow(10_000), -1) if s != old)})
+        self._context.document.edit(
+            {("seed",): next(s for s in iter(lambda: secrets.randbelow(10_000), -1) if s != old)}
+        )
 
     def _coloured(self) -> list[Run]:
         pairs = zip(self._runs, colours(self._runs), strict=True)
@@ -147,7 +158,9 @@ class RunsPanel(QWidget):
         self.add_menu.clear()
         for name, method in METHODS.items():
             cause = refusal(name, solution.problem) if solution else ""
-            action = self.add_menu.addAction(f"{method.title}\t{cause.partition(';')[0][:60] or method.summary}")
+            action = self.add_menu.addAction(
+                f"{method.title}\t{cause.partition(';')[0][:60] or method.summary}"
+            )
             action.setEnabled(not cause and len(self._runs) < MAX_RUNS)
             action.setToolTip(plain_tip(cause or method.summary))
             action.triggered.connect(lambda _=False, name=name: self.add(name))
@@ -158,7 +171,9 @@ class RunsPanel(QWidget):
 
     def _tick(self, item: QTreeWidgetItem) -> None:
         hidden = item.checkState(0) != Qt.CheckState.Checked
-        self._context.document.edit({("run", self.list.indexOfTopLevelItem(item), "hidden"): hidden or None})
+        self._context.document.edit(
+            {("run", self.list.indexOfTopLevelItem(item), "hidden"): hidden or None}
+        )
 
     def _refresh(self) -> None:
         session, theme, runs = self._context.session, self._context.look.theme, self._runs
@@ -167,7 +182,9 @@ class RunsPanel(QWidget):
         self.list.blockSignals(True)
         while self.list.topLevelItemCount() > len(runs):
             self.list.takeTopLevelItem(len(runs))
-        for index, (run, label, colour) in enumerate(zip(runs, labels(runs), colours(runs), strict=True)):
+        for index, (run, label, colour) in enumerate(
+            zip(runs, labels(runs), colours(runs), strict=True)
+        ):
             item = self.list.topLevelItem(index) or QTreeWidgetItem(self.list)
             item.setText(0, label)
             item.setIcon(0, _dot(theme.run(colour)))
@@ -176,7 +193,9 @@ class RunsPanel(QWidget):
             if solution:
                 result, error = results.get(index), solution.refused.get(index)
                 item.setText(1, "cannot run" if error else _status(result))
-                item.setToolTip(1, plain_tip(error.cause if error else result.message if result else ""))
+                item.setToolTip(
+                    1, plain_tip(error.cause if error else result.message if result else "")
+                )
                 failed = error or (result and result.status in FAILURES)
                 item.setForeground(1, QColor(theme.fault if failed else theme.muted))
             if index == selected(self._context):

@@ -101,7 +101,9 @@ class Session(QObject):
             solver.cancel()
         while solver.is_running:
             solver.advance(_SLICE_SECONDS)
-            interrupted = self._wanted or self.is_paused or self._cancelling or self._worker.is_closed
+            interrupted = (
+                self._wanted or self.is_paused or self._cancelling or self._worker.is_closed
+            )
             # A first picture goes out before the search for the optimum, which may be long.
             if wanted or interrupted or time.perf_counter() > deadline:
                 break

@@ -85,7 +85,9 @@ class Look(QObject):
     def sheet(self) -> str:
         theme = self.theme
         selected = blend(theme.paper, theme.accent, 0.2)
-        return _SHEET.substitute(vars(theme), selected=selected, hover=blend(theme.window, theme.ink, 0.08))
+        return _SHEET.substitute(
+            vars(theme), selected=selected, hover=blend(theme.window, theme.ink, 0.08)
+        )
 
     def choose(self, scheme: str) -> None:
         self.scheme = scheme
@@ -94,7 +96,9 @@ class Look(QObject):
 
     def _apply(self) -> None:
         system_is_dark = QGuiApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark
-        self.theme = {"Light": LIGHT, "Dark": DARK}.get(self.scheme, DARK if system_is_dark else LIGHT)
+        self.theme = {"Light": LIGHT, "Dark": DARK}.get(
+            self.scheme, DARK if system_is_dark else LIGHT
+        )
         QApplication.setPalette(_palette(self.theme))
         self.changed.emit()
 
@@ -112,5 +116,7 @@ def _palette(theme: Theme) -> QPalette:
         for one in roles:
             palette.setColor(one, QColor(colour))
     for one in texts:
-        palette.setColor(QPalette.ColorGroup.Disabled, one, QColor(blend(theme.muted, theme.window, 0.3)))
+        palette.setColor(
+            QPalette.ColorGroup.Disabled, one, QColor(blend(theme.muted, theme.window, 0.3))
+        )
     return palette

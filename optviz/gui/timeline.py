@@ -65,7 +65,9 @@ class Timeline(QToolBar):
     def say(self, message: str) -> None:
         """A passing message, which the pointer's readout leaves alone for a moment."""
         room = self.readout.width()
-        self.readout.setText(self.fontMetrics().elidedText(message, Qt.TextElideMode.ElideMiddle, room))
+        self.readout.setText(
+            self.fontMetrics().elidedText(message, Qt.TextElideMode.ElideMiddle, room)
+        )
         self._fade.start()
 
     def show_readout(self, text: str) -> None:

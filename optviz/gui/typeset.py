@@ -66,7 +66,11 @@ def request(
 
 def _displayed(math: str) -> str:
     """Fractions at full size, unless one could be in an exponent or in another."""
-    return math if "^{" in math.partition("frac")[0] or math.count("frac") > 1 else math.replace(r"\frac", r"\dfrac")
+    return (
+        math
+        if "^{" in math.partition("frac")[0] or math.count("frac") > 1
+        else math.replace(r"\frac", r"\dfrac")
+    )
 
 
 class MathLabel(QWidget):
@@ -78,7 +82,9 @@ class MathLabel(QWidget):
         self.lines: Sequence[str] = ()
         self._set: list[Typeset] = []
         self._timer = QTimer(self, singleShot=True, interval=_DELAY_MILLISECONDS)
-        self._timer.timeout.connect(lambda: request(context, self, self.lines, self._size, self._take))
+        self._timer.timeout.connect(
+            lambda: request(context, self, self.lines, self._size, self._take)
+        )
         context.look.changed.connect(self.update)
         self.setFixedHeight(round(1.6 * size * self.fontMetrics().height()))
 
@@ -99,7 +105,9 @@ class MathLabel(QWidget):
     def _fit(self) -> None:
         if self._set:
             height = sum(line.coverage.shape[0] * self._shrink(line) + 2 for line in self._set)
-            self.setFixedHeight(max(round(height) + 2, round(1.6 * self._size * self.fontMetrics().height())))
+            self.setFixedHeight(
+                max(round(height) + 2, round(1.6 * self._size * self.fontMetrics().height()))
+            )
         self.update()
 
     def resizeEvent(self, event: QResizeEvent) -> None:

@@ -40,7 +40,12 @@ class ViewBar(QWidget):
         self.row.setSpacing(3)
         for key, editor in editors.items():
             editor.describe(key.replace("_", " "), View.help(key))
-            bind(context, editor, lambda value, key=key: {("view", key): value}, lambda error, editor=editor: editor.show_fault(bool(error)))  # type: ignore[misc]
+            bind(
+                context,
+                editor,
+                lambda value, key=key: {("view", key): value},
+                lambda error, editor=editor: editor.show_fault(bool(error)),
+            )  # type: ignore[misc]
             self.row.addWidget(editor)
         self.row.addStretch()
         self.fitter = button("fit-to-screen-outline", "Fit the view (F, or double-click)", plot.fit)
@@ -57,7 +62,9 @@ class ViewBar(QWidget):
 
 def convergence_bar(context: Context, plot: Plot) -> ViewBar:
     editors: dict[str, Editor] = {
-        "quantity": Options({"error": "error", "f": "f", "distance": "distance", "gradient": "‖∇f‖"}),
+        "quantity": Options(
+            {"error": "error", "f": "f", "distance": "distance", "gradient": "‖∇f‖"}
+        ),
         "against": Options({"t": "by t", "evaluations": "by evaluations"}),
         "best": _Toggle("best"),
         "log_x": _Toggle("log x"),
@@ -105,7 +112,9 @@ class LandscapeBar(QWidget):
         context.session.solved.connect(self._refresh)
 
     def _axis_changes(self, side: int, name: str) -> dict[Key, Any]:
-        names = Plane.of(self._context.session.solution).names if self._context.session.solution else []
+        names = (
+            Plane.of(self._context.session.solution).names if self._context.session.solution else []
+        )
         if name == names[1 - side]:
             names.reverse()
         names[side] = name

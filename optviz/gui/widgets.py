@@ -40,7 +40,10 @@ def is_history_key(event: QEvent) -> bool:
     return (
         isinstance(event, QKeyEvent)
         and event.type() == QEvent.Type.ShortcutOverride
-        and (event.matches(QKeySequence.StandardKey.Undo) or event.matches(QKeySequence.StandardKey.Redo))
+        and (
+            event.matches(QKeySequence.StandardKey.Undo)
+            or event.matches(QKeySequence.StandardKey.Redo)
+        )
     )
 
 
@@ -72,7 +75,11 @@ def spare_height(panel: QWidget) -> int:
     if area is None or content is None:
         return 0
     width = area.viewport().width()
-    needed = content.heightForWidth(width) if content.hasHeightForWidth() else content.sizeHint().height()
+    needed = (
+        content.heightForWidth(width)
+        if content.hasHeightForWidth()
+        else content.sizeHint().height()
+    )
     return area.height() - needed
 
 
@@ -111,7 +118,9 @@ class Choice(QComboBox):
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)
         with QPainter(self) as painter:  # a style sheet leaves it no arrow
-            icon("chevron-down").paint(painter, self.width() - 22, (self.height() - 16) // 2, 16, 16)
+            icon("chevron-down").paint(
+                painter, self.width() - 22, (self.height() - 16) // 2, 16, 16
+            )
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         event.ignore()
@@ -159,7 +168,9 @@ class Slider(QSlider):
 class Scale:
     """Maps a slider's travel to round numbers, by ratio if `log`. `rest` is the value at its left end."""
 
-    def __init__(self, low: float, high: float, log: bool, whole: bool, rest: float | None = None) -> None:
+    def __init__(
+        self, low: float, high: float, log: bool, whole: bool, rest: float | None = None
+    ) -> None:
         self.low, self.high, self.log, self.whole, self.rest = low, high, log, whole, rest
 
     def value(self, share: float) -> float:

@@ -43,7 +43,9 @@ from optviz.scenes.frame import Box
 _LAYOUT_VERSION = 1
 _SETTLE_MILLISECONDS = 300  # for formulas to be typeset, which changes the panels' heights
 _PREFERRED_SIZE = QSize(1440, 880)
-_COMPILING = "Compiling the engine for this computer.\nThis happens once, and takes about 15 seconds."
+_COMPILING = (
+    "Compiling the engine for this computer.\nThis happens once, and takes about 15 seconds."
+)
 
 
 class MainWindow(QMainWindow):
@@ -58,7 +60,11 @@ class MainWindow(QMainWindow):
         self.plots = (self.landscape, self.convergence)
         self.landscape_bar = LandscapeBar(context, self.landscape)
         self.convergence_bar = convergence_bar(context, self.convergence)
-        self.problem, self.runs, self.notes = ProblemPanel(context), RunsPanel(context), Notes(context)
+        self.problem, self.runs, self.notes = (
+            ProblemPanel(context),
+            RunsPanel(context),
+            Notes(context),
+        )
         self.tabs = QTabWidget(documentMode=True)
         self.tabs.tabBar().setDrawBase(False)
         self.tabs.addTab(_stacked(self.landscape_bar, self.landscape), "Landscape")
@@ -66,7 +72,9 @@ class MainWindow(QMainWindow):
         self.docks = {
             "Problem": self._dock("Problem", self.problem),
             "Algorithms": self._dock("Algorithms", self.runs),
-            "Convergence": self._dock("Convergence", _stacked(self.convergence_bar, self.convergence)),
+            "Convergence": self._dock(
+                "Convergence", _stacked(self.convergence_bar, self.convergence)
+            ),
             "Notes": self._dock("Notes", self.notes),
         }
         self.filing = Filing(self, context, self._as_shown, self._say)
@@ -87,7 +95,9 @@ class MainWindow(QMainWindow):
         context.document.changed.connect(self._retitle)
         context.document.opened.connect(self.landscape.canvas.setFocus)
         context.session.state_changed.connect(self._show_notice)
-        context.document.opened.connect(lambda: QTimer.singleShot(_SETTLE_MILLISECONDS, self, self._share_height))
+        context.document.opened.connect(
+            lambda: QTimer.singleShot(_SETTLE_MILLISECONDS, self, self._share_height)
+        )
         self.problem.picker.chosen.connect(self.filing.open)
         for plot in self.plots:
             plot.canvas.hovered.connect(self.timeline.show_readout)
@@ -98,7 +108,11 @@ class MainWindow(QMainWindow):
     def is_busy(self) -> bool:
         """Whether anything is still being solved, drawn or written."""
         context = self.context
-        return context.session.is_solving or bool(context.press.pending) or any(plot.is_busy for plot in self.plots)
+        return (
+            context.session.is_solving
+            or bool(context.press.pending)
+            or any(plot.is_busy for plot in self.plots)
+        )
 
     @property
     def active_plot(self) -> Plot:
@@ -166,20 +180,36 @@ class MainWindow(QMainWindow):
         for dock in docks:
             left = dock in (problem, algorithms)
             self.removeDockWidget(dock)
-            self.addDockWidget(Qt.DockWidgetArea.LeftDockWidgetArea if left else Qt.DockWidgetArea.RightDockWidgetArea, dock)
+            self.addDockWidget(
+                Qt.DockWidgetArea.LeftDockWidgetArea
+                if left
+                else Qt.DockWidgetArea.RightDockWidgetArea,
+                dock,
+            )
             dock.show()
         letter = self.fontMetrics().averageCharWidth()
-        widths = [max(46 * letter, int(0.2 * self.width())), max(56 * letter, int(0.29 * self.width()))]
+        widths = [
+            max(46 * letter, int(0.2 * self.width())),
+            max(56 * letter, int(0.29 * self.width())),
+        ]
         self.resizeDocks([problem, convergence], widths, Qt.Orientation.Horizontal)
         height, line = self.height() - 70, self.fontMetrics().height()
         top, bottom = min(int(0.425 * height), 22 * line), min(int(0.37 * height), 17 * line)
-        self.resizeDocks(docks, [top, height - top, height - bottom, bottom], Qt.Orientation.Vertical)
+        self.resizeDocks(
+            docks, [top, height - top, height - bottom, bottom], Qt.Orientation.Vertical
+        )
 
     def _share_height(self) -> None:
         """If one of the two panels has to scroll while the other has room, move the line between."""
         docks = [self.docks["Problem"], self.docks["Algorithms"]]
         above, below = spare_height(self.problem), spare_height(self.runs)
-        shift = min(-above, below) if above < 0 < below else -min(above, -below) if below < 0 < above else 0
+        shift = (
+            min(-above, below)
+            if above < 0 < below
+            else -min(above, -below)
+            if below < 0 < above
+            else 0
+        )
         if shift and docks[0].x() == docks[1].x():
             heights = [docks[0].height() + shift, docks[1].height() - shift]
             self.resizeDocks(docks, heights, Qt.Orientation.Vertical)
@@ -189,7 +219,9 @@ class MainWindow(QMainWindow):
         if not (isinstance(geometry, QByteArray) and self.restoreGeometry(geometry)):
             self.resize(_PREFERRED_SIZE.boundedTo(self.screen().availableSize()))
         self.reset_layout()
-        self._is_laid_out = isinstance(state, QByteArray) and self.restoreState(state, _LAYOUT_VERSION)
+        self._is_laid_out = isinstance(state, QByteArray) and self.restoreState(
+            state, _LAYOUT_VERSION
+        )
 
     def showEvent(self, event: QShowEvent) -> None:
         if not self._is_laid_out:  # only now is the size known
@@ -198,7 +230,10 @@ class MainWindow(QMainWindow):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         pressed = QKeySequence(event.key())
-        if event.modifiers() & ~Qt.KeyboardModifier.KeypadModifier or pressed.toString() not in commands.BARE_KEYS:
+        if (
+            event.modifiers() & ~Qt.KeyboardModifier.KeypadModifier
+            or pressed.toString() not in commands.BARE_KEYS
+        ):
             super().keyPressEvent(event)
             return
         next(action for action in self.commands.values() if action.shortcut() == pressed).trigger()
@@ -209,7 +244,9 @@ class MainWindow(QMainWindow):
 
     def dropEvent(self, event: QDropEvent) -> None:
         path = next(Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile())
-        QTimer.singleShot(0, self, lambda: self.filing.open(path))  # a prompt would stall the source
+        QTimer.singleShot(
+            0, self, lambda: self.filing.open(path)
+        )  # a prompt would stall the source
 
     def closeEvent(self, event: QCloseEvent) -> None:
         if not self.filing.may_discard():

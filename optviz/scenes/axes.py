@@ -24,7 +24,9 @@ class Axis:
         if not self.log:
             return np.asarray(values, dtype=float)
         with np.errstate(divide="ignore", invalid="ignore"):
-            return np.where(values == 0, np.nan if self.zero is None else self.zero, np.log10(values))
+            return np.where(
+                values == 0, np.nan if self.zero is None else self.zero, np.log10(values)
+            )
 
     def value(self, coordinate: float) -> float:
         if not self.log:
@@ -37,7 +39,9 @@ class Axis:
         room = max(room, 2)
         if not self.log:
             spacing = max(_round_up((high - low) / room), float(self.whole))
-            return [(v, _tick_text(v, spacing, max(-low, high))) for v in _multiples(low, high, spacing)]
+            return [
+                (v, _tick_text(v, spacing, max(-low, high))) for v in _multiples(low, high, spacing)
+            ]
         floor = []
         if self.zero is not None and self.zero >= low:
             floor, low = [(self.zero, "0")], self.zero + min(0.4 * (high - low) / room, 2)

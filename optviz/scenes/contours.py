@@ -62,13 +62,15 @@ class Field:
         """Sublevel sets, each painted over the one that holds it, which leaves no seams."""
         theme, shapes = self._theme, list[Shape]()
         if np.isnan(self._values).any():
-            shapes.append(Region(self.box.ring, theme.contour, hatched=True, label="outside the domain"))
+            shapes.append(
+                Region(self.box.ring, theme.contour, hatched=True, label="outside the domain")
+            )
         tops = [*self._levels, 1e151]
         for level, colour in reversed(list(zip(tops, theme.bands(len(tops)), strict=True))):
             shapes.append(Region(self.below(level), colour))
         pen_up = np.full((1, 2), np.nan)
         lines = [part for level in self._levels for part in (self.contour(level), pen_up)]
-        return shapes + [Line(np.vstack(lines), theme.contour, 0.7, alpha=0.5)] * bool(lines)
+        return [*shapes, Line(np.vstack([pen_up, *lines]), theme.contour, 0.7, alpha=0.5)]
 
 
 def _levels(values: Floats) -> list[float]:

@@ -85,7 +85,9 @@ def convergence(solution: Solution, frame: Frame) -> Scene:
         return f"{view.against} = {max(x_axis.value(x), 0):,.0f}    {y_axis.label} = {number(y_axis.value(y))}"
 
     remarks += ["curves are of replicate 0"] * any(run.ensemble for run in runs)
-    return Scene(box, x_axis, y_axis, backdrop, trails, at, caption=sentence(remarks), readout=readout)
+    return Scene(
+        box, x_axis, y_axis, backdrop, trails, at, caption=sentence(remarks), readout=readout
+    )
 
 
 def _quantity(solution: Solution) -> tuple[str, list[str]]:
@@ -117,7 +119,9 @@ class _Curve:
         known = np.flatnonzero(~gaps) if gaps.any() else None
         if view.best:
             larger_is_better = quantity == "f" and solution.problem.sign < 0
-            values = np.where(gaps, np.nan, (np.fmax if larger_is_better else np.fmin).accumulate(values))
+            values = np.where(
+                gaps, np.nan, (np.fmax if larger_is_better else np.fmin).accumulate(values)
+            )
         clock = getattr(trace, view.against)
         planned = float(clock[-1])
         if run.status == "running" and run.horizon <= 1000 * max(run.nit, 1):
@@ -133,7 +137,9 @@ class _Curve:
     def outline(self, edges: Floats) -> Ints:
         """The rows that shape the curve when each pair of edges is one column of pixels."""
         last = len(self.clock) - 1
-        cuts = self.clock.searchsorted(np.ceil(np.clip(edges, -1, 2.0**62)).astype(self.clock.dtype))
+        cuts = self.clock.searchsorted(
+            np.ceil(np.clip(edges, -1, 2.0**62)).astype(self.clock.dtype)
+        )
         # A row to each side carries the curve out to the edge of the picture.
         cuts = np.unique(np.clip([cuts[0] - 1, *cuts, cuts[-1] + 1], 0, last + 1))
         rows = np.full((max(len(cuts) - 1, 0), 4), -1)
@@ -173,7 +179,9 @@ def _height_axis(
     low, high = (everything.min(), everything.max()) if len(everything) else (0.0, 0.0)
     if len(everything):
         start = max(h[0] for h in shown if len(h))
-        sound = np.concatenate([[start], *(h for h, bad in zip(shown, failed, strict=True) if not bad)])
+        sound = np.concatenate(
+            [[start], *(h for h, bad in zip(shown, failed, strict=True) if not bad)]
+        )
         if log:
             ends = [h[-1] for h, bad in zip(shown, failed, strict=True) if len(h) and not bad]
             settled = all(end < start + 2 * _DECADES_OF_DIVERGENCE for end in ends)
@@ -181,11 +189,16 @@ def _height_axis(
             high = min(high, max([start, *ends] if settled else [start]) + room)
             low = max(low, start - _MOST_DECADES)
         else:
-            room = (start - sound.min()) or abs(start) or float(np.median(np.abs(everything))) or 1.0
+            room = (
+                (start - sound.min()) or abs(start) or float(np.median(np.abs(everything))) or 1.0
+            )
             room *= 10 if all(failed) else 1
             low, high = max(low, sound.min() - room), min(high, start + room)
     if high - low <= 1e-12 * abs(high):
-        low, high = low - (0.5 if log else abs(low) / 10 or 1), high + (0.5 if log else abs(high) / 10 or 1)
+        low, high = (
+            low - (0.5 if log else abs(low) / 10 or 1),
+            high + (0.5 if log else abs(high) / 10 or 1),
+        )
     margin, zero = 0.05 * (high - low), None
     if log and any((h == 0).any() for h in heights):
         low = zero = low - 1.6 * margin

@@ -37,11 +37,15 @@ class Box(NamedTuple):
     @property
     def ring(self) -> Floats:
         left, right, bottom, top = self
-        return np.array([(left, bottom), (right, bottom), (right, top), (left, top), (left, bottom)])
+        return np.array(
+            [(left, bottom), (right, bottom), (right, top), (left, top), (left, bottom)]
+        )
 
     def holds(self, points: Floats) -> Floats:
         x, y = points[..., 0], points[..., 1]
-        return np.asarray((self.left <= x) & (x <= self.right) & (self.bottom <= y) & (y <= self.top))
+        return np.asarray(
+            (self.left <= x) & (x <= self.right) & (self.bottom <= y) & (y <= self.top)
+        )
 
     def exit(self, inside: Floats, direction: Floats) -> Floats:
         """Where the ray from a point inside meets the edge."""

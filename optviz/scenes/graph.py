@@ -40,7 +40,9 @@ class _Graph:
 
     def heights(self, x: Floats) -> Floats:
         problem = self.problem
-        heights = -problem.gradients(x[:, None])[:, 0] if problem.is_drift else problem.values(x[:, None])
+        heights = (
+            -problem.gradients(x[:, None])[:, 0] if problem.is_drift else problem.values(x[:, None])
+        )
         return np.asarray(problem.sign * np.clip(heights, -1e150, 1e150))
 
     def _place(self, points: Floats) -> Floats:
@@ -76,7 +78,11 @@ class _Graph:
         backdrop.append(Line(np.column_stack([self.x, self._in_reach(self.y)]), theme.muted, 1.8))
 
         def drag(handle: Handle, x: float, y: float) -> Changes:
-            return self.plane.start_at(np.array([x]), box.spans[:1]) if handle == "start" else level_change(y)
+            return (
+                self.plane.start_at(np.array([x]), box.spans[:1])
+                if handle == "start"
+                else level_change(y)
+            )
 
         def readout(x: float, y: float) -> str:
             return self.plane.readout(np.array([x]), name, self.heights(np.array([x]))[0])

@@ -21,7 +21,9 @@ class Witnesses:
         known = solution.optimum.points if solution.optimum else np.empty((0, problem.dimension))
         count = int(np.clip(_OPERATIONS / (problem.cost + 50 * problem.dimension), 8, 2000))
         centres = np.vstack([problem.start, known])
-        self._points = np.vstack([known, scatter(problem, centres, count, np.random.default_rng(0))])
+        self._points = np.vstack(
+            [known, scatter(problem, centres, count, np.random.default_rng(0))]
+        )
         self._values = problem.values(self._points)
 
     def allow(self, x: Floats, value: float, gradient: Floats) -> bool:

@@ -24,13 +24,16 @@ class Ink:
         width, height = device_size(frame)
         self.image = np.zeros((height, width, 4), np.uint8)
         self._drawn: list[Strokes] = [
-            (before and before._already_drawn(trail, self._setting)) or strokes(trail, scene.box, frame)
+            (before and before._already_drawn(trail, self._setting))
+            or strokes(trail, scene.box, frame)
             for trail in self.trails
         ]
         self._events = [stroke.events for stroke in self._drawn]
         self._rows = [np.ascontiguousarray(events["row"]) for events in self._events]
         self._shown = [len(events) for events in self._events]
-        self._whole = np.array([stroke.cover for stroke in self._drawn], np.uint8).reshape(-1, width * height)
+        self._whole = np.array([stroke.cover for stroke in self._drawn], np.uint8).reshape(
+            -1, width * height
+        )
         self._covers = self._whole.copy()
         pens = [(*channels(trail.colour), trail.alpha, trail.ghost) for trail in self.trails]
         self._pens = np.array(pens, dtype=float).reshape(-1, 5)

@@ -86,7 +86,11 @@ class _Geometry:
     witnesses: Witnesses
 
     def at(self, t: int) -> Moment:
-        view, problem, run = self.solution.experiment.view, self.field.problem, followed(self.solution)
+        view, problem, run = (
+            self.solution.experiment.view,
+            self.field.problem,
+            followed(self.solution),
+        )
         x = run.trace.x[run.trace.row_at(t)] if run else problem.start
         colour = colour_of(self.solution, run, self.frame) if run else self.frame.theme.accent
         value = problem.value(x)
@@ -123,7 +127,9 @@ class _Geometry:
         separates = overhang < 1.5 and self.witnesses.allow(x, value, gradient)
         line = box.line(foot, np.array([-normal[1], normal[0]]))
         shapes: list[Shape] = [
-            Line(line, ink, 1.2, dashed=not separates, alpha=0.85, label=hyperplane_label(separates))
+            Line(
+                line, ink, 1.2, dashed=not separates, alpha=0.85, label=hyperplane_label(separates)
+            )
         ]
         if box.holds(foot):
             way = -normal * plane.project(plane.problem.scale) ** 2

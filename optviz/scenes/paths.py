@@ -67,12 +67,16 @@ class Paths:
             self._exits.append(np.flatnonzero(inside[:-1] & ~inside[1:]))
         theme, optimum = frame.theme, solution.optimum
         start = place(solution.problem.start[None])
-        self._start = Markers(start, theme.ink, "ring", 12, theme.paper, label="start", handle="start")
+        self._start = Markers(
+            start, theme.ink, "ring", 12, theme.paper, label="start", handle="start"
+        )
         self._optima: list[Shape] = []
         if optimum is not None:
             label = "root" if solution.problem.is_drift else "optimum"
             label += " (estimate)" * optimum.is_estimate
-            self._optima = [Markers(place(optimum.points), theme.ink, "star", 14, theme.paper, label=label)]
+            self._optima = [
+                Markers(place(optimum.points), theme.ink, "star", 14, theme.paper, label=label)
+            ]
 
     def at(self, t: int) -> list[Shape]:
         clouds: list[Shape] = []

@@ -38,7 +38,9 @@ class Plane:
         optimum = solution.optimum if view.through == "optimum" else None
         anchor = problem.start if optimum is None else optimum.x
         others = np.delete(anchor, axes).tobytes()
-        return Plane(problem.identity, axes, others, problem, anchor, "optimum" if optimum else "start")
+        return Plane(
+            problem.identity, axes, others, problem, anchor, "optimum" if optimum else "start"
+        )
 
     @property
     def names(self) -> list[str]:
@@ -72,7 +74,9 @@ class Plane:
         values = np.empty(len(coordinates))
         for first in range(0, len(values), block):
             frame.check()
-            values[first : first + block] = problem.values(self.lift(coordinates[first : first + block]))
+            values[first : first + block] = problem.values(
+                self.lift(coordinates[first : first + block])
+            )
         return np.clip(values, -1e150, 1e150)
 
     def readout(self, coordinates: Floats, name: str, value: float) -> str:
@@ -89,7 +93,11 @@ class Plane:
         changes: Changes = {}
         for variable in self.names:
             name, is_entry, _ = variable.partition("[")
-            entries = [v for n, v in zip(problem.variables, start.tolist(), strict=True) if n.partition("[")[0] == name]
+            entries = [
+                v
+                for n, v in zip(problem.variables, start.tolist(), strict=True)
+                if n.partition("[")[0] == name
+            ]
             changes["problem", "start", name] = entries if is_entry else entries[0]
         return changes
 

@@ -77,7 +77,9 @@ class Key:
     @property
     def digits(self) -> int:
         """Enough significant digits to tell the levels apart."""
-        return next(n for n in range(3, 18) if len({f"{v:.{n}g}" for v in self.levels}) == len(self.levels))
+        return next(
+            n for n in range(3, 18) if len({f"{v:.{n}g}" for v in self.levels}) == len(self.levels)
+        )
 
 
 @dataclass(frozen=True)

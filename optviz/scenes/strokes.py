@@ -58,7 +58,9 @@ def strokes(trail: Trail, box: Box, frame: Frame) -> Strokes:
     (width, height), density = device_size(frame), frame.density
     across, down = (width, height) / box.spans
     dot = DOT_RADIUS * density * trail.dotted
-    pen = _Pen(box.left, box.top, across, down, trail.width * density / 2, dot, DOT_CLEARANCE * density)
+    pen = _Pen(
+        box.left, box.top, across, down, trail.width * density / 2, dot, DOT_CLEARANCE * density
+    )
     longest = int((width + height + 8 * dot) * (4 * pen.radius + 8) + 8 * (dot + 2) ** 2)
     cover = np.zeros(width * height, np.uint8)
     tiles = np.zeros((width // _TILE + 1) * (height // _TILE + 1), np.uint8)
@@ -82,7 +84,10 @@ def _trace(
 ) -> tuple[int, int]:
     """Draw the segments that end at rows `first` to `end` − 1, or as many as there is room for."""
     count = 0
-    x0, y0 = (points[first - 1, 0] - pen.left) * pen.across, (pen.top - points[first - 1, 1]) * pen.down
+    x0, y0 = (
+        (points[first - 1, 0] - pen.left) * pen.across,
+        (pen.top - points[first - 1, 1]) * pen.down,
+    )
     for row in range(first, end):
         if count + longest > len(sheet.events):
             return row, count
@@ -118,7 +123,9 @@ def _clipped(ends: Ends, low: float, high: float) -> Ends:
 @routine
 def _segment(sheet: _Sheet, ends: Ends, radius: float, row: int, count: int) -> int:
     reach = radius + 0.5
-    x0, y0, x1, y1 = _clipped(_clipped(ends, -reach, sheet.width + reach), -reach, sheet.height + reach)
+    x0, y0, x1, y1 = _clipped(
+        _clipped(ends, -reach, sheet.width + reach), -reach, sheet.height + reach
+    )
     if math.isnan(x0 + y0 + x1 + y1):
         return count
     left, right = max(int(min(x0, x1) - reach), 0), min(int(max(x0, x1) + reach), sheet.width - 1)

@@ -49,7 +49,9 @@ def with_jax(replicates, steps):
 
         def update(x, inputs):
             step, width, delta, errors = inputs
-            rise = valley(*(x + width * delta)) + errors[0] - valley(*(x - width * delta)) - errors[1]
+            rise = (
+                valley(*(x + width * delta)) + errors[0] - valley(*(x - width * delta)) - errors[1]
+            )
             x = x - step * rise / (2 * width) * delta
             return x, x[:, 0]
 
@@ -65,7 +67,9 @@ def with_noisyopt(steps):
         x, y = point.tolist()
         return valley(x, y) + random.gauss(0, NOISE)
 
-    return lambda: minimizeSPSA(reading, np.array(START), niter=steps, paired=False, a=GAIN, c=WIDTH).x
+    return lambda: (
+        minimizeSPSA(reading, np.array(START), niter=steps, paired=False, a=GAIN, c=WIDTH).x
+    )
 
 
 def nanoseconds_per_step(solvers):
@@ -80,7 +84,13 @@ def nanoseconds_per_step(solvers):
 
 
 def row(work, ours, peer, theirs, target):
-    return work, f"{ours:.1f} ns a step", f"{peer}: {theirs:,.1f} ns", f"{theirs / ours:.1f}×", target
+    return (
+        work,
+        f"{ours:.1f} ns a step",
+        f"{peer}: {theirs:,.1f} ns",
+        f"{theirs / ours:.1f}×",
+        target,
+    )
 
 
 def rows():

@@ -40,7 +40,9 @@ def edits(window):
     session, taken = window.context.session, []
     window.edit_formula()
     for k in range(30):
-        QTest.keyClicks(window.problem.formula, f"(1 - x)^2 + {3 + k}(y - x^2)^2 + sin(x*y)/{k + 2}")
+        QTest.keyClicks(
+            window.problem.formula, f"(1 - x)^2 + {3 + k}(y - x^2)^2 + sin(x*y)/{k + 2}"
+        )
         rest(window)
         began = time.perf_counter()
         QTest.keyClick(window.problem.formula, "0")
@@ -104,7 +106,11 @@ def rows():
         rest(window, 1)
         yield "A formula edit, to six new runs on screen", spread(edits(window)), "", "", "≤ 100 ms"
 
-        document, playback, canvas = window.context.document, window.context.playback, window.landscape.canvas
+        document, playback, canvas = (
+            window.context.document,
+            window.context.playback,
+            window.landscape.canvas,
+        )
         pause = longest_pause(window, lambda race=long_race(): document.open(race))  # noqa: B008
         yield "Longest pause while six runs of 10⁶ are solved", f"{1000 * pause:.0f} ms", "", "", ""
         playback.seek(math.inf)
@@ -113,6 +119,8 @@ def rows():
         shares = np.abs(np.linspace(-1, 1, FRAMES))
         scrubs = [lambda share=share: playback.seek(playback.time_at(share)) for share in shares]
         yield "A frame while scrubbing them", spread(frames(window, scrubs)), "", "", "≤ 16.7 ms"
-        zooms = [lambda key=key: QTest.keyClick(canvas, key) for key in "+++++-----" * (FRAMES // 20)]
+        zooms = [
+            lambda key=key: QTest.keyClick(canvas, key) for key in "+++++-----" * (FRAMES // 20)
+        ]
         yield "A frame while zooming on them", spread(frames(window, zooms)), "", "", "≤ 16.7 ms"
         window.close()

@@ -37,7 +37,11 @@ class User:
 
     def wait_for(self, condition):
         """A real event loop, which unlike `qWait` lets the worker threads have the GIL."""
-        loop, timer, deadline = QEventLoop(), QTimer(interval=5), time.monotonic() + PATIENCE_SECONDS
+        loop, timer, deadline = (
+            QEventLoop(),
+            QTimer(interval=5),
+            time.monotonic() + PATIENCE_SECONDS,
+        )
         met = []
 
         def look():
@@ -94,12 +98,17 @@ class User:
     def sees(self, colour, x, y, canvas=None, reach=2):
         """Whether the canvas has this colour at a point of the scene."""
         point, rows = self.at(x, y, canvas), pixels(canvas or self.canvas)
-        patch = rows[point.y() - reach : point.y() + reach + 1, point.x() - reach : point.x() + reach + 1]
+        patch = rows[
+            point.y() - reach : point.y() + reach + 1, point.x() - reach : point.x() + reach + 1
+        ]
         return bool(like(patch, colour).any())
 
     def colour_at(self, x, y):
         point = self.at(x, y)
-        return np.median(pixels(self.canvas)[point.y() - 3 : point.y() + 4, point.x() - 3 : point.x() + 4], axis=(0, 1))
+        return np.median(
+            pixels(self.canvas)[point.y() - 3 : point.y() + 4, point.x() - 3 : point.x() + 4],
+            axis=(0, 1),
+        )
 
     def legend(self):
         return [shape.label for shape in self.window.landscape.legend.shapes]

@@ -14,7 +14,9 @@ from tests.gui.driver import like, pixels
 
 def offers(user):
     found = user.window.problem.findChildren(QToolButton)
-    return {button.text(): button for button in found if button.property("offer") and button.isVisible()}
+    return {
+        button.text(): button for button in found if button.property("offer") and button.isVisible()
+    }
 
 
 def row(user, key):
@@ -81,7 +83,11 @@ def test_variables_come_and_go_with_the_formula(zigzag):
 
 @pytest.mark.parametrize(
     ("key", "text", "cause"),
-    [("start", "x 1", "name = value"), ("start", "x = 1, y = q", "'q'"), ("noise", "-1", "at least 0")],
+    [
+        ("start", "x 1", "name = value"),
+        ("start", "x = 1, y = q", "'q'"),
+        ("noise", "-1", "at least 0"),
+    ],
 )
 def test_a_bad_setting_is_named_at_its_field(zigzag, key, text, cause):
     field = zigzag.window.problem.form.rows[key]
@@ -131,7 +137,9 @@ def test_runs_are_added_copied_hidden_and_removed_and_keep_their_colours(zigzag)
     newton = panel.list.visualItemRect(panel.list.topLevelItem(1))
     zigzag.click(panel.list.viewport(), QPoint(newton.left() + 9, newton.center().y()))
     assert not like(pixels(zigzag.canvas), LIGHT.runs[1], 20).any()
-    zigzag.click(panel.list.viewport(), panel.list.visualItemRect(panel.list.topLevelItem(0)).center())
+    zigzag.click(
+        panel.list.viewport(), panel.list.visualItemRect(panel.list.topLevelItem(0)).center()
+    )
     zigzag.click(panel.remover)
     assert colours(zigzag.experiment.run) == [2, 3, 4]
     for _ in range(3):
@@ -143,7 +151,9 @@ def test_runs_are_added_copied_hidden_and_removed_and_keep_their_colours(zigzag)
 def test_methods_that_cannot_serve_are_disabled_with_the_reason(launch):
     menu = launch("quantile").window.runs.add_menu
     menu.aboutToShow.emit()
-    assert [action.text().split("\t")[0] for action in menu.actions() if action.isEnabled()] == ["Robbins–Monro"]
+    assert [action.text().split("\t")[0] for action in menu.actions() if action.isEnabled()] == [
+        "Robbins–Monro"
+    ]
     assert "needs an objective" in menu.actions()[0].text()
 
 
@@ -186,4 +196,6 @@ def test_every_control_has_an_accessible_name(zigzag):
     kinds = (QAbstractButton, QComboBox, QLineEdit, QSlider)
     for control in (found for kind in kinds for found in zigzag.window.findChildren(kind)):
         if control.isVisible() and not isinstance(control.parent(), QLineEdit):
-            assert control.accessibleName() or (isinstance(control, QAbstractButton) and control.text())
+            assert control.accessibleName() or (
+                isinstance(control, QAbstractButton) and control.text()
+            )

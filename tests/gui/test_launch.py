@@ -31,7 +31,9 @@ def test_with_no_display_it_says_what_to_do(tmp_path):
 
 
 def test_missing_libraries_are_named_with_their_packages():
-    said = advice(["libxcb-cursor.so.0", "libEGL.so.1", "libxkbcommon-x11.so.0", "libglib-2.0.so.0"])
+    said = advice(
+        ["libxcb-cursor.so.0", "libEGL.so.1", "libxkbcommon-x11.so.0", "libglib-2.0.so.0"]
+    )
     assert "apt install libxcb-cursor0 libegl1 libxkbcommon-x11-0 libglib2.0-0" in said
 
 
