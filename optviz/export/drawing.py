@@ -1,5 +1,6 @@
 """Draws a scene's shapes with matplotlib."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,7 @@ def draw_scene(panel: Axes, scene: Scene, frame: Frame, t: int) -> None:
 
 def legend_handle(shape: Shape) -> Artist:
     if isinstance(shape, Region):
-        return Patch(**_fill(shape) | {"alpha": min(2 * shape.alpha, 1)})
+        return Patch(**_fill(replace(shape, alpha=min(2 * shape.alpha, 1))))
     if isinstance(shape, Arrows):
         return Line2D(
             [],
@@ -52,9 +53,9 @@ def _artists(shape: Shape, box: Box, frame: Frame) -> list[Artist]:
         return [PathPatch(_rings(shape.points), **_fill(shape))]
     if isinstance(shape, Arrows):
         pixel = box.spans / frame.size
-        ends = ((points - box.low) / pixel for points in (shape.tails, shape.points))
+        tails, tips = ((points - box.low) / pixel for points in (shape.tails, shape.points))
         shafts, heads = (
-            box.low + part * pixel for part in arrow_parts(*ends, head=0.8 * shape.head)
+            box.low + part * pixel for part in arrow_parts(tails, tips, 0.8 * shape.head)
         )
         parts = (
             Line(shafts, shape.colour, shape.width, alpha=shape.alpha),

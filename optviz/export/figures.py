@@ -115,7 +115,8 @@ def _label(panel: Axes, scene: Scene, frame: Frame) -> None:
     caption = textwrap.fill(scene.caption, max(int(inches[0] * 17), 10))
     panel.set_title(caption, loc="left", fontsize=_FONT - 1, color=frame.theme.muted, pad=4)
     if scene.key:
-        _key(panel.child_axes[0] if panel.child_axes else panel.inset_axes(_KEY_PLACE), scene.key)
+        bars: list[Any] = panel.child_axes or [panel.inset_axes(_KEY_PLACE)]
+        _key(bars[0], scene.key)
 
 
 def _key(bar: Axes, key: Key) -> None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from PySide6.QtCore import Qt
@@ -160,7 +161,7 @@ def _recent_menu(window: "MainWindow") -> QMenu:
     def fill() -> None:
         menu.clear()
         for file in recent_files():
-            menu.addAction(str(file).replace("&", "&&"), lambda file=file: window.filing.open(file))
+            menu.addAction(str(file).replace("&", "&&"), partial(window.filing.open, file))
         if menu.isEmpty():
             menu.addAction("None yet").setEnabled(False)
 
@@ -172,7 +173,7 @@ def _theme_menu(window: "MainWindow") -> QMenu:
     menu, look = QMenu("&Theme", window), window.context.look
     group = QActionGroup(menu)
     for scheme in SCHEMES:
-        action = menu.addAction(f"&{scheme}", lambda scheme=scheme: look.choose(scheme))
+        action = menu.addAction(f"&{scheme}", partial(look.choose, scheme))
         action.setCheckable(True)
         action.setChecked(scheme == look.scheme)
         group.addAction(action)

@@ -1,11 +1,13 @@
 """One control for each kind of key. Limits and help come from the key's own declaration."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Literal, get_args, get_origin
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QCheckBox, QHBoxLayout, QLineEdit, QMenu, QWidget
 
+from optviz.errors import InputError
 from optviz.experiment.fields import Section
 from optviz.gui.style import icon
 from optviz.gui.texts import read_assignments, read_value, to_text
@@ -37,8 +39,8 @@ class Editor(QWidget):
     def show_value(self, value: Any) -> None:
         raise NotImplementedError
 
-    def show_fault(self, faulty: bool) -> None:
-        mark(self.control, "faulty", faulty)
+    def show_fault(self, error: InputError | None) -> None:
+        mark(self.control, "faulty", error is not None)
 
 
 class Switch(Editor):
@@ -94,9 +96,7 @@ class Entry(Editor):
             menu = QMenu(self)
             menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
             for word in words():
-                menu.addAction(
-                    word, lambda word=word: self.edited.emit(lambda: self._read(word), False)
-                )
+                menu.addAction(word, partial(self.edited.emit, partial(self._read, word), False))
             menu.popup(self.field.mapToGlobal(self.field.rect().bottomLeft()))
 
         action = self.field.addAction(

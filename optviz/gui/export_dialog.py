@@ -35,15 +35,13 @@ class ExportDialog(QDialog):
         self._press, self._render, self.chosen = press, render, layout
         self._previewed: Layout | None = None
         self._is_rendering = self._is_done = False
-        self.views = {
-            name: QCheckBox(name.capitalize(), checked=name in layout.views) for name in VIEWS
-        }
+        self.views = {name: _box(name.capitalize(), name in layout.views) for name in VIEWS}
         self.sides = [
             _number(name, SIZE_LIMITS, inches, " in", 2)
             for name, inches in zip(("Width", "Height"), layout.inches, strict=True)
         ]
         self.dpi = _number("Resolution of a PNG", DPI_LIMITS, layout.dpi, " dpi", 0)
-        self.dark = QCheckBox("Dark", checked=layout.theme is DARK)
+        self.dark = _box("Dark", layout.theme is DARK)
         self.preview = QLabel("Drawing…", alignment=Qt.AlignmentFlag.AlignCenter)
         self.preview.setMinimumSize(*_PREVIEW)
         self.fault = Remark("faulty")
@@ -137,10 +135,18 @@ class ExportDialog(QDialog):
         self._draw()
 
 
+def _box(text: str, checked: bool) -> QCheckBox:
+    box = QCheckBox(text)
+    box.setChecked(checked)
+    return box
+
+
 def _number(
     name: str, limits: tuple[float, float], value: float, unit: str, decimals: int
 ) -> QDoubleSpinBox:
-    number = QDoubleSpinBox(decimals=decimals, suffix=unit, toolTip=name, accessibleName=name)
+    number = QDoubleSpinBox(decimals=decimals, suffix=unit)
+    number.setToolTip(name)
+    number.setAccessibleName(name)
     number.setRange(*limits)
     number.setSingleStep(0.1 if decimals else 50)
     number.setValue(value)

@@ -31,7 +31,7 @@ method = "gd"
 def choose_destination(
     parent: QWidget, title: str, stem: str, kinds: Mapping[str, str]
 ) -> tuple[Path, str] | None:
-    """A path to write, with the suffix of the kind chosen unless another was typed, and that kind."""
+    """A path to write and the kind of file chosen, whose suffix it gets unless one was typed."""
     folder = next((file.parent for file in recent_files()), Path.cwd())
     dialog = QFileDialog(parent, title, str(folder), acceptMode=QFileDialog.AcceptMode.AcceptSave)
     dialog.setNameFilters(list(kinds))

@@ -26,7 +26,7 @@ def bind(
     context: Context,
     editor: Editor,
     changes: Callable[[Any], dict[Key, Any]],
-    refused: Callable[[InputError | None], object],
+    refused: Callable[[InputError | None], object] = lambda _: None,
 ) -> None:
     """Send an editor's values to the document. `refused` hears why one was not taken."""
 
@@ -53,7 +53,7 @@ class Row:
     def show_fault(self, error: InputError | None) -> None:
         error = self.refusal or error
         self.fault.say(error.cause if error else "")
-        self.editor.show_fault(error is not None)
+        self.editor.show_fault(error)
 
     def refuse(self, error: InputError | None) -> None:
         if error or self.refusal:
@@ -81,7 +81,8 @@ class Form(QWidget):
         changes: Callable[[Any], dict[Key, Any]] | None = None,
     ) -> Row:
         title = name.replace("_", " ")
-        label = QLabel(title, textFormat=Qt.TextFormat.PlainText, toolTip=tip)
+        label = QLabel(title, textFormat=Qt.TextFormat.PlainText)
+        label.setToolTip(tip)
         label.setBuddy(editor)
         editor.describe(title, tip)
         row = self.rows[name] = Row(key, label, editor, Remark("faulty"))

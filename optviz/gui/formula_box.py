@@ -50,7 +50,7 @@ class FormulaBox(QPlainTextEdit):
             look.setUnderlineColor(tint)
             tint.setAlpha(50)
             look.setBackground(tint)
-            selection.cursor, selection.format = cursor, look  # type: ignore[attr-defined]
+            selection.cursor, selection.format = cursor, look
             selections.append(selection)
         self.setExtraSelections(selections)
 

@@ -21,7 +21,7 @@ _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 
 
 class Legend(QWidget):
-    """Entries flow in rows, then the caption. It never shrinks by itself, which would jolt the plot."""
+    """Entries flow in rows, then the caption. It only grows, so as not to jolt the plot."""
 
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)

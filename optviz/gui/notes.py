@@ -82,7 +82,7 @@ class Notes(QTextBrowser):
         cursor.mergeBlockFormat(spacing)
 
     def _centred(self, line: Typeset) -> QImage:
-        """Qt can only centre an image on the text, so pad it until that puts the baselines level."""
+        """Qt can only centre an image on the line, so pad it until the baselines are level."""
         density = self.devicePixelRatioF()
         glyphs = line.image(self._context.look.theme.ink, 1)
         middle = (self.fontMetrics().ascent() - self.fontMetrics().descent()) / 2

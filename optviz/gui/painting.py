@@ -27,7 +27,7 @@ class Screen:
 
     @property
     def _factors(self) -> Floats:
-        return np.array([self.width, -self.height]) / self.box.spans
+        return np.asarray([self.width, -self.height] / self.box.spans)
 
     def pixels(self, points: Floats) -> Floats:
         return np.clip((points - (self.box.left, self.box.top)) * self._factors, -_REACH, _REACH)
@@ -92,7 +92,7 @@ def _markers(painter: QPainter, shape: Markers, pixels: Floats, colour: QColor) 
     if shape.size < _SPECK:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
         painter.setPen(QPen(colour, shape.size, c=Qt.PenCapStyle.SquareCap))
-        painter.drawPointsNp(np.ascontiguousarray(pixels[:, 0]), np.ascontiguousarray(pixels[:, 1]))
+        painter.drawPointsNp(*np.ascontiguousarray(pixels.T))
         return
     edge = QColor(shape.edge or "transparent")
     fill, outline = (

@@ -55,7 +55,7 @@ class ProblemPanel(QWidget):
         self._offered: object = None
         self._add_rows()
         self._lay_out()
-        bind(context, self.goal, self._goal_changes, lambda _: None)
+        bind(context, self.goal, self._goal_changes)
         self.formula.typed.connect(
             lambda text: context.document.edit(self._formula_changes(text), True)
         )
@@ -100,7 +100,7 @@ class ProblemPanel(QWidget):
             ("drift", text.split("\n")) if problem.drift is not None else ("objective", text)
         )
         # What was set for the old formula's picture would mislead about the new one.
-        outdated = dict.fromkeys(("view", key) for key in ("level", "x_range", "y_range"))
+        outdated: dict[Key, Any] = {("view", key): None for key in ("level", "x_range", "y_range")}
         return {("problem", key): value, **outdated}
 
     def _goal_changes(self, goal: str) -> dict[Key, Any]:
@@ -150,7 +150,7 @@ class ProblemPanel(QWidget):
         self._offer(self._remedies())
 
     def _remedies(self) -> dict[str, dict[Key, Any]]:
-        """One-click edits: to define a new name, or to drop a variable that the formula has lost."""
+        """One-click edits: define a new name, or drop a variable that the formula has lost."""
         session, experiment = self._context.session, self._context.document.experiment
         errors = [session.error] if session.error else []
         if session.solution and session.is_current:

@@ -90,9 +90,7 @@ class RunForm(QWidget):
         run = self._context.document.experiment.run[selected(self._context)]
         kept = applicable_keys(run.model_copy(update={"method": name}), None)
         changes: dict[str, Any] = {"method": name}
-        changes |= {
-            key: None for key in run.model_fields_set & {*_KEYS} - {*kept, "method", "label"}
-        }
+        changes |= dict.fromkeys(run.model_fields_set & {*_KEYS} - {*kept, "method", "label"})
         if run.step_word and not METHODS[name].is_exact:
             changes["step"] = None
         if run.label in ("", METHODS[run.method].title):

@@ -50,7 +50,9 @@ QSlider::handle:horizontal {
 }
 QSlider::handle:horizontal:focus, QSlider::handle:horizontal:hover { background: $accent; }
 QScrollBar:vertical { width: 8px; background: transparent; border: none; }
-QScrollBar::handle:vertical { background: $border; border-radius: 3px; margin: 1px; min-height: 24px; }
+QScrollBar::handle:vertical {
+    background: $border; border-radius: 3px; margin: 1px; min-height: 24px;
+}
 QScrollBar::add-line, QScrollBar::sub-line { height: 0; border: none; }
 QScrollBar::add-page, QScrollBar::sub-page { background: none; }
 QToolTip { background: $paper; color: $ink; border: 1px solid $border; padding: 3px; }

@@ -19,7 +19,8 @@ _MESSAGE_MILLISECONDS = 5000
 
 class Timeline(QToolBar):
     def __init__(self, context: Context, actions: Mapping[str, QAction]) -> None:
-        super().__init__("Timeline", movable=False, objectName="timeline")
+        super().__init__("Timeline", movable=False)
+        self.setObjectName("timeline")
         self._context, self._actions = context, actions
         self.setIconSize(QSize(20, 20))
         self.toggleViewAction().setVisible(False)

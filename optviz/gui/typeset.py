@@ -74,7 +74,7 @@ def _displayed(math: str) -> str:
 
 
 class MathLabel(QWidget):
-    """Centred lines of mathematics, shrunk to fit. The last good ones stay until new ones are set."""
+    """Centred lines of mathematics, shrunk to fit. The old ones stay until new ones are set."""
 
     def __init__(self, context: Context, size: float) -> None:
         super().__init__()

@@ -18,6 +18,10 @@ from optviz.scenes.plane import Plane
 _MOST_LISTED = 1000  # variables offered for a slice
 
 
+def _view_change(key: str, value: Any) -> dict[Key, Any]:
+    return {("view", key): value}
+
+
 class _Toggle(Editor):
     def __init__(self, text: str) -> None:
         self.button = QToolButton()
@@ -40,12 +44,7 @@ class ViewBar(QWidget):
         self.row.setSpacing(3)
         for key, editor in editors.items():
             editor.describe(key.replace("_", " "), View.help(key))
-            bind(
-                context,
-                editor,
-                lambda value, key=key: {("view", key): value},
-                lambda error, editor=editor: editor.show_fault(bool(error)),
-            )  # type: ignore[misc]
+            bind(context, editor, partial(_view_change, key), editor.show_fault)
             self.row.addWidget(editor)
         self.row.addStretch()
         self.fitter = button("fit-to-screen-outline", "Fit the view (F, or double-click)", plot.fit)
@@ -56,7 +55,7 @@ class ViewBar(QWidget):
 
     def _refresh(self) -> None:
         for key, editor in self.editors.items():
-            editor.show_fault(False)
+            editor.show_fault(None)
             editor.show_value(getattr(self._context.document.experiment.view, key))
 
 
@@ -97,10 +96,10 @@ class LandscapeBar(QWidget):
         row.addWidget(QLabel("slice along"))
         for side, editor in enumerate(self.axes):
             editor.describe(f"{('Horizontal', 'Vertical')[side]} variable", View.help("axes"))
-            bind(context, editor, partial(self._axis_changes, side), lambda _: None)
+            bind(context, editor, partial(self._axis_changes, side))
             row.addWidget(editor)
         self.through.describe("Slice through", View.help("through"))
-        bind(context, self.through, lambda value: {("view", "through"): value}, lambda _: None)
+        bind(context, self.through, partial(_view_change, "through"))
         row.addWidget(self.through)
         row.addStretch()
         column = QVBoxLayout(self)

@@ -132,7 +132,8 @@ class Slider(QSlider):
     slid = Signal(float)
 
     def __init__(self, positions: int = _POSITIONS) -> None:
-        super().__init__(Qt.Orientation.Horizontal, maximum=positions)
+        super().__init__(Qt.Orientation.Horizontal)
+        self.setMaximum(positions)
         self.setSingleStep(positions // 100)
         self.setPageStep(positions // 10)
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
@@ -166,7 +167,7 @@ class Slider(QSlider):
 
 
 class Scale:
-    """Maps a slider's travel to round numbers, by ratio if `log`. `rest` is the value at its left end."""
+    """Maps a slider's travel to round numbers. `rest` is another value for its very left end."""
 
     def __init__(
         self, low: float, high: float, log: bool, whole: bool, rest: float | None = None

@@ -137,7 +137,7 @@ class MainWindow(QMainWindow):
         self.problem.formula.selectAll()
 
     def interrupt(self) -> None:
-        """Ctrl+C in the terminal. It asks about unsaved work; a second one does not wait for that."""
+        """Ctrl+C in the terminal. It asks about unsaved work; a second one does not."""
         if self._is_interrupted and (dialog := QApplication.activeModalWidget()):
             self.context.document.mark_saved(self.context.document.experiment, None)
             dialog.close()
@@ -169,14 +169,16 @@ class MainWindow(QMainWindow):
         self.landscape.canvas.set_notice(_COMPILING if self.context.session.is_compiling else "")
 
     def _dock(self, title: str, content: QWidget) -> QDockWidget:
-        dock = QDockWidget(title, self, objectName=title)
-        dock.setTitleBarWidget(QLabel(title, objectName="title"))
+        dock, heading = QDockWidget(title, self), QLabel(title)
+        dock.setObjectName(title)
+        heading.setObjectName("title")
+        dock.setTitleBarWidget(heading)
         dock.setFeatures(dock.features() & ~QDockWidget.DockWidgetFeature.DockWidgetFloatable)
         dock.setWidget(content)
         return dock
 
     def reset_layout(self) -> None:
-        problem, algorithms, convergence, notes = docks = list(self.docks.values())
+        problem, algorithms, convergence, _ = docks = list(self.docks.values())
         for dock in docks:
             left = dock in (problem, algorithms)
             self.removeDockWidget(dock)
@@ -200,7 +202,7 @@ class MainWindow(QMainWindow):
         )
 
     def _share_height(self) -> None:
-        """If one of the two panels has to scroll while the other has room, move the line between."""
+        """If one panel has to scroll while the other has room, move the line between them."""
         docks = [self.docks["Problem"], self.docks["Algorithms"]]
         above, below = spare_height(self.problem), spare_height(self.runs)
         shift = (

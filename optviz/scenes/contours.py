@@ -82,7 +82,7 @@ def _levels(values: Floats) -> list[float]:
     levels: list[float] = []
     for below, level, above in zip(edges, edges[1:], edges[2:], strict=False):
         gap = min(level - below, above - level) or above - below
-        if gap > 1e-14 * abs(level) and 1e-290 < gap and abs(level) < 1e150:
+        if gap > 1e-14 * abs(level) and gap > 1e-290 and abs(level) < 1e150:
             rounded = round(float(level), -math.floor(math.log10(gap / 2.5)))
             levels += [rounded] * (not levels or rounded > levels[-1])
     return levels

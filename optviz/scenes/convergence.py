@@ -82,7 +82,8 @@ def convergence(solution: Solution, frame: Frame) -> Scene:
         return Moment(shapes)
 
     def readout(x: float, y: float) -> str:
-        return f"{view.against} = {max(x_axis.value(x), 0):,.0f}    {y_axis.label} = {number(y_axis.value(y))}"
+        clock, height = max(x_axis.value(x), 0), number(y_axis.value(y))
+        return f"{view.against} = {clock:,.0f}    {y_axis.label} = {height}"
 
     remarks += ["curves are of replicate 0"] * any(run.ensemble for run in runs)
     return Scene(
@@ -132,7 +133,7 @@ class _Curve:
         """The last row with a value, up to this one."""
         if self.known is None or not len(self.known):
             return row
-        return int(self.known[max(self.known.searchsorted(row, side="right") - 1, 0)])
+        return int(self.known[max(int(self.known.searchsorted(row, side="right")) - 1, 0)])
 
     def outline(self, edges: Floats) -> Ints:
         """The rows that shape the curve when each pair of edges is one column of pixels."""
@@ -185,7 +186,7 @@ def _height_axis(
         if log:
             ends = [h[-1] for h, bad in zip(shown, failed, strict=True) if len(h) and not bad]
             settled = all(end < start + 2 * _DECADES_OF_DIVERGENCE for end in ends)
-            room = 2 * _DECADES_OF_DIVERGENCE if all(failed) else _DECADES_OF_DIVERGENCE
+            room: float = _DECADES_OF_DIVERGENCE * (2 if all(failed) else 1)
             high = min(high, max([start, *ends] if settled else [start]) + room)
             low = max(low, start - _MOST_DECADES)
         else:

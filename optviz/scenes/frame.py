@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from optviz.arrays import Floats
+from optviz.arrays import Bools, Floats
 from optviz.scenes.theme import LIGHT, Theme
 
 QUICK, FINE = 2e7, 2e9  # operations that a picture may spend on reading f
@@ -41,7 +41,7 @@ class Box(NamedTuple):
             [(left, bottom), (right, bottom), (right, top), (left, top), (left, bottom)]
         )
 
-    def holds(self, points: Floats) -> Floats:
+    def holds(self, points: Floats) -> Bools:
         x, y = points[..., 0], points[..., 1]
         return np.asarray(
             (self.left <= x) & (x <= self.right) & (self.bottom <= y) & (y <= self.top)

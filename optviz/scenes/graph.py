@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from optviz.arrays import Floats
+from optviz.arrays import Bools, Floats
 from optviz.scenes.axes import Axis
 from optviz.scenes.frame import Box, Frame
 from optviz.scenes.halfspace import Witnesses, hyperplane_label
@@ -108,7 +108,7 @@ class _Graph:
         near[1:][side[1:] * side[:-1] < 0] = np.nan
         return near
 
-    def _rings(self, where: Floats, lower: Floats, upper: float) -> Floats:
+    def _rings(self, where: Bools, lower: Floats, upper: float) -> Floats:
         """The areas between two heights, over each stretch where a test holds."""
         edges = np.flatnonzero(np.diff(where, prepend=False, append=False)).reshape(-1, 2)
         rings = [np.empty((0, 2))]

@@ -16,7 +16,7 @@ Planes = Annotated[Ints, numba.uint8[:, ::1]]
 
 
 class Ink:
-    """`image` is premultiplied BGRA, as Qt keeps it. Moving in time touches only the pixels that change."""
+    """`image` is premultiplied BGRA, as Qt keeps it. Time touches only what it changes."""
 
     def __init__(self, scene: Scene, frame: Frame, t: int, before: "Ink | None" = None) -> None:
         self.trails = scene.trails

@@ -1,4 +1,4 @@
-"""Colours. The first six of the runs' are Okabe and Ito's, which colour-blind readers tell apart."""
+"""Colours. The first six for runs follow Okabe and Ito's set for colour-blind readers."""
 
 from dataclasses import dataclass
 

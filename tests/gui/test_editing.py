@@ -180,7 +180,7 @@ def test_a_strangers_words_stay_text(launch, tmp_path):
     user = launch(
         from_text(f"""
         title = "<b>bold</b>"
-        notes = '<img src="{picture.as_posix()}"> ![x]({picture.as_uri()}) $\\nonsense{{$ costs $5 or $6'
+        notes = '<img src="{picture.as_posix()}"> ![x]({picture.as_uri()}) $\\no{{$ $5 or $6'
         problem = {{ objective = "x^2", start = {{ x = 1 }} }}
         run = [{{ method = "gd", label = "<i>$x^$" }}]
         """)

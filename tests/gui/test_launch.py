@@ -40,7 +40,8 @@ def test_missing_libraries_are_named_with_their_packages():
 @on_linux
 def test_ctrl_c_in_the_terminal_quits_cleanly(tmp_path):
     script = (
-        "import optviz; from PySide6.QtCore import QTimer; from PySide6.QtWidgets import QApplication;"
+        "import optviz; from PySide6.QtCore import QTimer;"
+        "from PySide6.QtWidgets import QApplication;"
         "app = QApplication(); QTimer.singleShot(0, lambda: print(flush=True)); optviz.show()"
     )
     env = environment(tmp_path, QT_QPA_PLATFORM="offscreen")
