@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from optviz.arrays import Floats
+from optviz.arrays import Floats, Ints
 from optviz.engine.layout import STATE, Estimator, Lapack, Oracle, Recipe, Stop, Update, Work
 from optviz.engine.linear import SCRATCH_PER_ROW, lapack
 from optviz.engine.loop import Leg, Log, Replicates, Thread, advance
@@ -32,6 +32,14 @@ def seeds(seed: int, stream: Stream) -> np.random.SeedSequence:
     return np.random.SeedSequence(seed, spawn_key=(stream,))
 
 
+def stream_states(seed: int, count: int) -> Ints:
+    """The SFC64 state of each replicate, one row each.
+
+    Not from `SeedSequence.generate_state`, whose words are correlated when many are taken.
+    """
+    return np.random.PCG64(seeds(seed, Stream.PATHS)).random_raw((count, 4))
+
+
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:
     """One pool to a process: a forked child has none of its parent's threads."""
@@ -52,8 +60,7 @@ class Ensemble:
         self.oracle, self.recipe, self.starts = oracle, recipe, starts
         self.count = count = len(starts)
         self.states: np.ndarray[Any, Any] = np.zeros(count, STATE)
-        streams = seeds(seed, Stream.PATHS).generate_state(4 * count, np.uint64)
-        self.states["stream"] = streams.reshape(count, 4)
+        self.states["stream"] = stream_states(seed, count)
         self.states["first_decay"] = self.states["second_decay"] = 1
         self.points = np.array(starts, dtype=float, order="C")
         size = memory_size(recipe, oracle.dimension)
@@ -76,26 +83,28 @@ class Ensemble:
         work = (last - first) * (leg.last - leg.first) * self.oracle.dimension
         if self.recipe.estimator < Estimator.SAMPLED_GRADIENT:
             work *= self.oracle.row_count
-        shares = min(CORES, last - first, 1 + work // _SHARED_WORK)
+        shares = max(min(CORES, last - first, 1 + work // _SHARED_WORK), 1)
         while len(self._threads) < shares:
             self._threads.append(self._new_thread())
-        edges = first + (last - first) * np.arange(shares + 1) // max(shares, 1)
+        edges = first + (last - first) * np.arange(shares + 1) // shares
 
         def take(share: int) -> None:
             bounds, thread = edges[share : share + 2], self._threads[share]
             advance(self.oracle, self.recipe, self._replicates, bounds, leg, log, thread)
 
         others = [_pool(os.getpid()).submit(take, share) for share in range(1, shares)]
-        if shares:
-            take(0)
+        take(0)
         for other in others:
             other.result()
 
+    def proceed(self, updates: int) -> None:
+        """Take every replicate up to `updates` further, with gains of 1 and keeping no log."""
+        ones = Vector(np.ones(updates))
+        log = Log(np.array([-1]), ones, ones, 0, 0, 0)
+        self.advance(Leg(0, updates, ones, ones), log, 0, self.count)
+
     def finish(self) -> None:
-        """Run a recipe with a line search to its end, keeping only the last points."""
-        unused = Vector(np.ones(self.recipe.iterations + 1))
-        log = Log(np.array([-1]), unused, unused, 0, 0, 0)
-        self.advance(Leg(0, self.recipe.iterations + 1, unused, unused), log, 0, self.count)
+        self.proceed(self.recipe.iterations + 1)
 
     def _new_thread(self) -> Thread:
         dimension = self.oracle.dimension

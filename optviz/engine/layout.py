@@ -104,7 +104,7 @@ class Recipe(NamedTuple):
     armijo: float = 0.1
     shrink: float = 0.5
     momentum: float = 0.9
-    epsilon: float = 1e-8
+    inverse_unit: float = 1.0  # of the gradients that AdaGrad, RMSprop and Adam square
     max_move: float = np.inf
     tolerance: float = -1.0  # below 0: locate x to `accuracy`
     accuracy: float = 1e-6

@@ -7,16 +7,19 @@ from optviz.engine.layout import FAR, ROUNDING, Estimator, Search, Stop, Walk
 from optviz.engine.moves import capped, place
 from optviz.engine.readings import can_afford, exact_gradient, exact_value
 from optviz.engine.stopping import FIRST_MOVE, reach
-from optviz.engine.vectors import dot, length
+from optviz.engine.vectors import dot, largest
 
-_WOLFE = 0.9
+_WOLFE = 0.9  # a step is long enough once the slope has eased to this share
+_LEVEL = 1e-13  # an exact search ends once it has eased to this one
+_LEAST_REACH = 1e-12  # from a start that is all but 0, steps would take too long to grow
+_SLIVER = 1e-3  # of a bracket
 _MOST_TRIALS = 2500  # enough halvings to cross the whole range of a double
 
 
 @routine
 def search(walk: Walk) -> Stop:
     state, recipe, dimension = walk.state, walk.recipe, walk.oracle.dimension
-    size = length(walk.work.direction, dimension)
+    size = largest(walk.work.direction, dimension)
     if not 0 < size < math.inf:
         return Stop.STALLED
     if state.t == 0:
@@ -27,12 +30,13 @@ def search(walk: Walk) -> Stop:
     slot = 2 * dimension + state.t % dimension
     by_coordinate = recipe.estimator == Estimator.COORDINATE
     last = walk.memory[slot] if by_coordinate else state.step
+    longest = max(reach(walk), _LEAST_REACH) / size
     if recipe.search == Search.BACKTRACKING or recipe.estimator >= Estimator.NEWTON:
         trial = 1.0
     elif last > 0:
-        trial = min(2 * last, reach(walk) / size)
+        trial = min(2 * last, longest)
     else:
-        trial = FIRST_MOVE * reach(walk) / size
+        trial = FIRST_MOVE * longest
     if not trial < math.inf:
         return Stop.STALLED
     if recipe.search == Search.EXACT:
@@ -88,7 +92,7 @@ def _shortest_step(walk: Walk) -> float:
     """Beside a kink at 0, ever shorter steps would help for another three hundred digits."""
     if walk.oracle.smooth:
         return 1 / FAR**3
-    return 1e-3 * ROUNDING * reach(walk) / length(walk.work.direction, walk.oracle.dimension)
+    return 1e-3 * ROUNDING * reach(walk) / largest(walk.work.direction, walk.oracle.dimension)
 
 
 @routine
@@ -125,11 +129,12 @@ def _find_wolfe_point(walk: Walk) -> Stop:
             if not _slope_at_trial(walk) < _WOLFE * start:
                 walk.state.njev -= 1  # the next update is charged for this same gradient
                 break
-        if low > 0.999 * high or high < shortest:
+        if high - low < _SLIVER * low or high < shortest:
             break
-        step = (
-            min(2 * step, longest) if high == math.inf else low + walk.recipe.shrink * (high - low)
-        )
+        if high == math.inf:
+            step = min(2 * step, longest)
+        else:
+            step = low + walk.recipe.shrink * (high - low)
     return _accept(walk, low)
 
 
@@ -163,7 +168,7 @@ def _minimise_along(walk: Walk, step: float) -> Stop:
             if low > 0:  # go as far as is known; the next search ends the run
                 break
             return Stop.UNBOUNDED if in_reach else Stop.DIVERGED
-        if no_higher and (abs(slope) <= -1e-13 * start or (slope < 0 and step == longest)):
+        if no_higher and (abs(slope) <= -_LEVEL * start or (slope < 0 and step == longest)):
             return _accept(walk, step)
         # The Illinois rule: an end that stays twice has its slope halved.
         if no_higher and slope < 0:
@@ -178,9 +183,8 @@ def _minimise_along(walk: Walk, step: float) -> Stop:
             step *= 2
         else:
             share = low_slope / (low_slope - high_slope)
-            step = low + (
-                share if 1e-3 < share < 1 - 1e-3 or abs(slope) < -1e-3 * start else 0.5
-            ) * (high - low)
+            creeping = not _SLIVER < share < 1 - _SLIVER and abs(slope) >= -_SLIVER * start
+            step = low + (0.5 if creeping else share) * (high - low)
             step = step if low < step < high else (low + high) / 2
     if not walk.oracle.smooth and not low_value < state.value:
         return Stop.STALLED

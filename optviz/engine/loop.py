@@ -11,6 +11,7 @@ from optviz.engine.bfgs import bfgs_direction
 from optviz.engine.estimators import estimate
 from optviz.engine.jit import Kernel, part, section
 from optviz.engine.layout import (
+    FAR,
     Estimator,
     Lapack,
     Oracle,
@@ -31,6 +32,7 @@ from optviz.engine.stopping import has_arrived
 from optviz.engine.updates import steer, steer_downhill
 from optviz.engine.vectors import clear, copy, length
 
+_OVERFLOWING = FAR**2  # an infinite slope below this value of f is a cusp, not an overflow
 _VANISHED = 1e-300  # a smaller gradient has lost its digits to underflow
 
 
@@ -172,7 +174,7 @@ def _examine(walk: Walk) -> Stop:
     walk.state.value = exact_gradient(walk, walk.x, walk.work.gradient)
     steepness = length(walk.work.gradient, walk.oracle.dimension)
     if steepness == math.inf:
-        return Stop.STALLED if abs(walk.state.value) < 1e200 else Stop.DIVERGED
+        return Stop.STALLED if abs(walk.state.value) < _OVERFLOWING else Stop.DIVERGED
     if steepness < _VANISHED:
         clear(walk.work.gradient, walk.oracle.dimension)
         clear(walk.work.direction, walk.oracle.dimension)

@@ -58,9 +58,8 @@ def _by_eigenvalues(walk: Walk) -> tuple[float, bool, bool]:
     _fill_hessian(walk)
     eigenvalues, noise = work.residual, work.slope
     for i in range(dimension):  # what a rounding error in x does to each entry of the gradient
-        noise[i] = (
-            4 * ROUNDING * abs(work.matrix[i * dimension + i] * walk.x[i] / walk.oracle.scale[i])
-        )
+        error = 4 * ROUNDING * walk.x[i] / walk.oracle.scale[i]
+        noise[i] = abs(work.matrix[i * dimension + i] * error)
     decompose(walk.lapack, work.matrix, eigenvalues, work.lapack, dimension)
     largest = max(abs(eigenvalues[0]), abs(eigenvalues[dimension - 1]))
     steepness, radius = length(work.gradient, dimension), reach(walk)

@@ -106,9 +106,8 @@ def noisy_gradient(
     """Write one sample of the gradient in units of x/scale, and return F."""
     value: float = call(oracle.sample_gradient, (x, drawn, oracle.parameters, x, out))
     for i in range(oracle.dimension):
-        noise = (
-            oracle.gradient_noise[i] * rng.standard_normal() if oracle.gradient_noise[i] else 0.0
-        )
+        spread = oracle.gradient_noise[i]
+        noise = spread * rng.standard_normal() if spread else 0.0
         out[i] = (out[i] + noise) * oracle.scale[i]
     return value
 

@@ -13,6 +13,7 @@ from optviz.engine.readings import exact_gradient, hessian_product
 from optviz.engine.vectors import clear, dot, length
 
 FIRST_MOVE = 0.1  # a calibrated first trial goes this share of `reach`
+_SOLVED = 1e-100  # a squared relative residual whose products would soon underflow
 _BEYOND = 32  # Newton steps that are sure to pass a minimum, even one as flat as x³²
 
 
@@ -59,6 +60,7 @@ def _newton_step_is_short(walk: Walk, steepness: float) -> bool:
     work, dimension = walk.work, walk.oracle.dimension
     step, residual, axis, bent = work.direction, work.residual, work.delta, work.slope
     limit = resolution(walk) / steepness
+    _rounding_of_gradient(walk, steepness, work.trial)
     clear(step, dimension)
     for i in range(dimension):
         residual[i] = axis[i] = -work.gradient[i] / steepness
@@ -69,13 +71,15 @@ def _newton_step_is_short(walk: Walk, steepness: float) -> bool:
         if not 0 < curvature < math.inf:  # the method can leave this way, unless x cannot move
             slope = steepness * remaining
             return slope <= 4 * ROUNDING * reach(walk) * -curvature < math.inf
+        solved = True
         for i in range(dimension):
             step[i] += remaining / curvature * axis[i]
             residual[i] -= remaining / curvature * bent[i]
+            solved &= abs(residual[i]) <= work.trial[i]
         if length(step, dimension) > limit:
             return False
         before, remaining = remaining, dot(residual, residual, dimension)
-        if remaining < 1e-24 or steepness * math.sqrt(remaining) < _noise(walk, axis, curvature):
+        if solved or remaining < _SOLVED:
             break
         for i in range(dimension):
             axis[i] = residual[i] + remaining / before * axis[i]
@@ -85,9 +89,17 @@ def _newton_step_is_short(walk: Walk, steepness: float) -> bool:
 
 
 @routine
-def _noise(walk: Walk, axis: Vector, curvature: float) -> float:
-    """The gradient that a rounding error in x makes. Chasing less would find only noise."""
-    return ROUNDING * reach(walk) * curvature / dot(axis, axis, walk.oracle.dimension)
+def _rounding_of_gradient(walk: Walk, unit: float, out: Vector) -> None:
+    """What rounding, of x and of itself, does to each entry of the gradient.
+
+    Entry by entry, because a badly scaled variable's whole slope may be below another's error.
+    """
+    work, dimension = walk.work, walk.oracle.dimension
+    for i in range(dimension):  # uneven weights, lest the errors of two variables cancel
+        work.delta[i] = math.cos(i) * abs(walk.x[i]) / walk.oracle.scale[i]
+    hessian_product(walk, work.delta, out)
+    for i in range(dimension):
+        out[i] = 16 * ROUNDING * (abs(out[i]) + abs(work.gradient[i])) / unit
 
 
 @routine

@@ -8,6 +8,7 @@ from optviz.engine.pointers import Vector, shifted
 from optviz.engine.vectors import clear, dot
 
 ADAM_FIRST, ADAM_SECOND, RMSPROP_DECAY = 0.9, 0.999, 0.99
+EPSILON, ADAGRAD_EPSILON = 1e-8, 1e-10
 
 
 @part
@@ -40,16 +41,16 @@ def _remember(
             ahead = recipe.update == Update.NESTEROV
             move[i] = new + recipe.momentum * mean[i] if ahead else mean[i]
             continue
-        unbias = 1.0
+        new, unbias, epsilon = new * recipe.inverse_unit, 1.0, EPSILON
         if recipe.update == Update.ADAGRAD:
-            square[i] += new * new
+            square[i], epsilon = square[i] + new * new, ADAGRAD_EPSILON
         elif recipe.update == Update.RMSPROP:
             square[i] = RMSPROP_DECAY * square[i] + (1 - RMSPROP_DECAY) * new * new
         else:
             square[i] = ADAM_SECOND * square[i] + (1 - ADAM_SECOND) * new * new
             mean[i] = ADAM_FIRST * mean[i] + (1 - ADAM_FIRST) * new
             new, unbias = mean[i] * corrections[0], corrections[1]
-        move[i] = new / (math.sqrt(square[i] * unbias) + recipe.epsilon)
+        move[i] = new / (math.sqrt(square[i] * unbias) + epsilon)
 
 
 @routine

@@ -15,20 +15,26 @@ def dot(a: Vector, b: Vector, count: int) -> float:
 
 
 @routine
+def largest(a: Vector, count: int) -> float:
+    """The size of the largest entry: infinite if any is not a number."""
+    most = 0.0
+    for i in range(count):
+        if not abs(a[i]) < math.inf:
+            return math.inf
+        most = max(most, abs(a[i]))
+    return most
+
+
+@routine
 def length(a: Vector, count: int) -> float:
     """The Euclidean norm, safe from overflow and underflow."""
-    largest = 0.0
-    for i in range(count):
-        if not abs(a[i]) <= largest:
-            largest = abs(a[i])
-            if not largest < math.inf:
-                return math.inf
-    if largest == 0:
-        return 0.0
+    unit = largest(a, count)
+    if not 0 < unit < math.inf:
+        return unit
     total = 0.0
     for i in range(count):
-        total += (a[i] / largest) * (a[i] / largest)
-    return largest * math.sqrt(total)
+        total += (a[i] / unit) * (a[i] / unit)
+    return unit * math.sqrt(total)
 
 
 @part

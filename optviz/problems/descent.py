@@ -1,10 +1,11 @@
 """Local searches to full accuracy, for finding optima and for judging where a run ended."""
 
-from typing import NamedTuple
+from collections.abc import Generator
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from optviz.arrays import Floats, Ints
+from optviz.arrays import Floats, Ints, Mask
 from optviz.engine.ensemble import Ensemble
 from optviz.engine.layout import Estimator, Recipe, Search, Stop
 from optviz.problems.problem import Problem
@@ -13,6 +14,13 @@ _MAX_BFGS = 300  # variables, above which its dense matrix is slower than a limi
 MAX_NEWTON = 500
 _MAX_SIMPLEX = 12
 _ACCURACY = 1e-12
+_PURE_ACCURACY = 1e-9
+_READINGS_PER_UPDATE = 8  # on average; beside an edge one line search can take a thousand
+_SPARE_READINGS = 200
+_PAUSE_OPERATIONS = 2e7
+
+T = TypeVar("T")
+Work = Generator[None, None, T]  # pauses now and then, so that its caller can do something else
 
 
 class Ends(NamedTuple):
@@ -20,26 +28,56 @@ class Ends(NamedTuple):
     stops: Ints
 
 
-def descend(problem: Problem, starts: Floats, iterations: int) -> Ends:
+def finished(work: Work[T]) -> T:
+    while True:
+        try:
+            next(work)
+        except StopIteration as end:
+            result: T = end.value
+            return result
+
+
+def affordable(problem: Problem, updates: int) -> int:
+    """Fewer updates where f is costly."""
+    return updates if problem.cost < 10_000 else max(updates // 20, 10)
+
+
+def descend(problem: Problem, starts: Floats, iterations: int) -> Work[Ends]:
     """BFGS from each start. It follows ridges well enough to serve where f has kinks."""
-    if problem.dimension > _MAX_BFGS:
-        points = np.array([_limited_memory(problem, start, iterations) for start in starts])
-        return Ends(points, np.full(len(starts), Stop.STALLED))
-    recipe = Recipe(Estimator.BFGS, Search.ADAPTIVE, iterations=iterations, armijo=1e-4)
-    return _ends(problem, recipe, starts)
+    if problem.dimension <= _MAX_BFGS:
+        recipe = Recipe(Estimator.BFGS, Search.ADAPTIVE, accuracy=_ACCURACY)
+        return (yield from _ends(problem, recipe, starts, iterations))
+    points = starts.copy()
+    for point in points:
+        point[:] = _limited_memory(problem, point, iterations)
+        yield
+    return Ends(points, np.full(len(starts), Stop.STALLED))
 
 
-def polish(problem: Problem, starts: Floats, iterations: int = 2000, pure: bool = False) -> Ends:
+def polish(problem: Problem, starts: Floats, iterations: int, pure: bool = False) -> Work[Ends]:
     """Newton from each start. Pure Newton goes to the nearest stationary point of any kind."""
-    search = Search.NONE if pure else Search.BACKTRACKING
-    recipe = Recipe(Estimator.NEWTON, search, iterations=iterations, pure=pure, armijo=1e-4)
-    return _ends(problem, recipe, starts)
+    if pure:
+        recipe = Recipe(Estimator.NEWTON, Search.NONE, pure=True, accuracy=_PURE_ACCURACY)
+    else:
+        recipe = Recipe(Estimator.NEWTON, Search.BACKTRACKING, accuracy=_ACCURACY)
+    return _ends(problem, recipe, starts, iterations)
 
 
-def _ends(problem: Problem, recipe: Recipe, starts: Floats) -> Ends:
-    accuracy = 1e-9 if recipe.pure else _ACCURACY
-    ensemble = Ensemble(problem.oracle(derivatives=2), recipe._replace(accuracy=accuracy), starts)
-    ensemble.finish()
+def suits_newton(problem: Problem) -> bool:
+    return problem.is_smooth and problem.dimension <= MAX_NEWTON
+
+
+def _ends(problem: Problem, recipe: Recipe, starts: Floats, iterations: int) -> Work[Ends]:
+    readings = _READINGS_PER_UPDATE * iterations + _SPARE_READINGS
+    recipe = recipe._replace(iterations=iterations, evaluations=readings, armijo=1e-4)
+    ensemble = Ensemble(problem.oracle(derivatives=2), recipe, starts)
+    per_update = 8 * problem.cost + 2 * problem.dimension**2
+    if recipe.estimator == Estimator.NEWTON:
+        per_update *= problem.dimension
+    stretch = int(np.clip(_PAUSE_OPERATIONS / per_update / max(len(starts), 1), 1, iterations + 1))
+    while ensemble.is_running:
+        ensemble.proceed(stretch)
+        yield
     return Ends(ensemble.points, ensemble.states["stop"])
 
 
@@ -58,7 +96,7 @@ def _limited_memory(problem: Problem, start: Floats, iterations: int) -> Floats:
     return np.asarray(found.x * problem.scale)
 
 
-def crawl(problem: Problem, x: Floats, free: Floats, width: float) -> Floats:
+def crawl(problem: Problem, x: Floats, free: Mask, width: float) -> Floats:
     """Nelder–Mead in the `free` coordinates, for jumps and edges, where gradients mislead."""
     count = int(free.sum())
     if not 0 < count <= _MAX_SIMPLEX:

@@ -122,8 +122,12 @@ class Problem:
 
     def hessian(self, point: Floats) -> Floats:
         """∇²f in units of x/scale."""
-        points = np.tile(point, (self.dimension, 1))
-        products = self._survey(self.mean.hessian_product, points, np.diag(self.scale), True)[1]
+        return self.hessian_products(point, np.eye(self.dimension))
+
+    def hessian_products(self, point: Floats, directions: Floats) -> Floats:
+        """∇²f times each row of `directions`, in units of x/scale."""
+        points = np.tile(point, (len(directions), 1))
+        products = self._survey(self.mean.hessian_product, points, directions * self.scale, True)[1]
         return products * self.scale
 
     def _survey(

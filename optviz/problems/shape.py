@@ -5,14 +5,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from optviz.arrays import Floats
+from optviz.arrays import Floats, Mask
 from optviz.engine.layout import FAR, ROUNDING
-from optviz.problems.descent import MAX_NEWTON, polish
+from optviz.problems.descent import descend, finished, polish, suits_newton
 from optviz.problems.problem import Problem
 
 MAX_DENSE = 2000  # variables for which a Hessian is held whole
 _MOST_AXES = 48
 _MIXTURES = 24
+_WHOLE_MODEL = 500  # variables, above which the Hessian is sampled in a Krylov subspace
+_FLAT = 1e-14  # a curvature this far below the largest is rounding error
+_VALLEY = 1e-8  # and one this far below makes a valley, whose bend can defeat straight probes
+_MOST_VALLEYS = 3
+_RUNAWAY = 30  # times the size of the start
+STRIDE = 0.01  # of a point's extent: a step along a valley
+SAME_POINT = 1e-11  # relative distances that no search can resolve
+LAST_DIGITS = 1e-14
 
 
 class Shape(Enum):
@@ -28,7 +36,8 @@ class Shape(Enum):
 class Quadratic(NamedTuple):
     step: Floats  # to the nearest stationary point
     axes: Floats  # the Hessian's, from the most negative curvature up
-    valley: Floats | None  # an axis with next to no curvature, beside others that have some
+    valleys: Floats  # axes with next to no curvature, beside others that have some
+    excess: float  # how far f is above the floor of those valleys
 
 
 def extent(problem: Problem, points: Floats) -> Floats:
@@ -36,9 +45,10 @@ def extent(problem: Problem, points: Floats) -> Floats:
     return np.asarray(np.maximum(np.abs(points / problem.scale).max(-1), problem.size))
 
 
-def blur(problem: Problem, points: Floats) -> Floats:
+def blur(problem: Problem, points: Floats, closeness: float = SAME_POINT) -> Floats:
     """How much f changes between points too close to tell apart: its rounding error, measured."""
-    nudges = 1e-11 * np.random.default_rng(0).uniform(-1, 1, (8, problem.dimension))
+    nudges = closeness * np.random.default_rng(0).uniform(-1, 1, (8, problem.dimension))
+    nudges[4:] = -nudges[:4]
     values, centres = problem.values(points), points[..., None, :]
     sizes = np.maximum(np.abs(centres), problem.size * problem.scale)
     nearby = problem.values(centres + sizes * nudges)
@@ -47,90 +57,155 @@ def blur(problem: Problem, points: Floats) -> Floats:
     if on_edge.any():
         nearby = np.where(on_edge, problem.values(centres * (1 + nudges)), nearby)
     with np.errstate(invalid="ignore"):
-        changes = np.abs(nearby - values[..., None])
-    return np.asarray(4 * np.nan_to_num(changes, posinf=0).max(-1) + 8 * ROUNDING * np.abs(values))
+        changes = np.nan_to_num(np.abs(nearby - values[..., None]), posinf=0)
+    # Beside a jump, half of the nudges cross it.
+    change = changes.min(-1) if problem.sample_jumps else changes.max(-1)
+    return np.asarray(4 * change + 8 * ROUNDING * np.abs(values))
 
 
+@np.errstate(all="ignore")
 def local_model(problem: Problem, x: Floats) -> Quadratic:
-    dimension = problem.dimension
-    if dimension > MAX_DENSE:
-        return Quadratic(np.zeros(dimension), np.eye(_MOST_AXES, dimension), None)
-    hessian = np.nan_to_num(problem.hessian(x), posinf=0, neginf=0)
-    curvatures, axes = np.linalg.eigh(hessian)
-    slopes = np.nan_to_num(problem.gradients(x) * problem.scale, posinf=0, neginf=0) @ axes
-    curved = np.abs(curvatures) > 1e-14 * np.abs(curvatures).max()
-    with np.errstate(over="ignore"):
-        step = -axes[:, curved] @ (slopes[curved] / curvatures[curved])
-    sizes = np.abs(curvatures)
-    valley = axes[:, sizes.argmin()] if sizes.min() < 1e-8 * sizes.max() else None
-    return Quadratic(step, axes.T[:_MOST_AXES], valley)
+    gradient = _finite(problem.gradients(x) * problem.scale)
+    if problem.dimension <= _WHOLE_MODEL:
+        curvatures, columns = np.linalg.eigh(_finite(problem.hessian(x)))
+        axes = columns.T
+    else:
+        basis, products = _krylov(problem, x, gradient)
+        curvatures, columns = np.linalg.eigh(basis @ products.T)
+        axes = columns.T @ basis
+    slopes, sizes = axes @ gradient, np.abs(curvatures)
+    curved, walls = sizes > _FLAT * sizes.max(), sizes >= _VALLEY * sizes.max()
+    step = -(slopes[curved] / curvatures[curved]) @ axes[curved]
+    excess = float(np.sum(_finite(slopes / sizes * slopes)[walls]))
+    return Quadratic(step, axes[:_MOST_AXES], axes[~walls][:_MOST_VALLEYS], excess)
+
+
+def _finite(numbers: Floats) -> Floats:
+    return np.asarray(np.nan_to_num(numbers, posinf=0, neginf=0))
+
+
+def _krylov(problem: Problem, x: Floats, gradient: Floats) -> tuple[Floats, Floats]:
+    """Orthonormal rows that span the Newton step and the extreme curvatures, and H times them."""
+    rng = np.random.default_rng(0)
+    basis, products = np.zeros((2, 2 * _MOST_AXES, problem.dimension))
+    for k in range(len(basis)):
+        # Two sequences by turns: from the gradient, and from a random vector.
+        seed = products[k - 2] if k > 1 else gradient * (k == 0)
+        way = seed / (np.abs(seed).max() or 1) + 1e-12 * rng.standard_normal(len(x))
+        for _ in range(2):  # once is not enough where little is left
+            way -= basis[:k] @ way @ basis[:k]
+        basis[k] = way / np.linalg.norm(way)
+        products[k] = _finite(problem.hessian_products(x, basis[k : k + 1]))[0]
+    return basis, products
 
 
 @np.errstate(all="ignore")
 def shape_at(problem: Problem, x: Floats, start: Floats) -> Shape:
     """What kind of place a stationary point or a kink is, for a run that came from `start`."""
+    if is_pole(problem, x):
+        return Shape.UNBOUNDED
+    far = extent(problem, x) > _RUNAWAY * max(problem.size, 1)
+    if far and _still_falls(problem, start, x):
+        return shape_beyond(problem, start, x)
     model = local_model(problem, x)
     shape = _probe(problem, x, start, model)
     if shape in (Shape.MINIMUM, Shape.SADDLE) and _valley_falls(problem, x, model):
-        far = extent(problem, x) > 30 * max(problem.size, 1)
         return Shape.LEVELS_OFF if far else Shape.SADDLE
     return shape
 
 
+def _still_falls(problem: Problem, start: Floats, x: Floats) -> bool:
+    """Far out, f may fall by less than rounding error in the other coordinates could explain."""
+    values = problem.values(x + np.array([[0], [1], [3], [7]]) * _heading(problem, start, x))
+    return bool((np.diff(values) < 0).all()) and shape_beyond(problem, start, x) is not Shape.OTHER
+
+
+def _heading(problem: Problem, start: Floats, x: Floats) -> Floats:
+    """The way from `start` to x, in the coordinates that ran off."""
+    sizes = np.abs((x - start) / problem.scale)
+    return np.where(sizes > 1e-6 * sizes.max(), x - start, 0)
+
+
 def _valley_falls(problem: Problem, x: Floats, model: Quadratic) -> bool:
-    """Straight probes climb the walls of a curved valley, so step along it and drop to its floor."""
-    if model.valley is None or not problem.is_smooth or problem.dimension > MAX_NEWTON:
+    """Straight probes climb a curved valley's walls, so step along it and drop to its floor."""
+    if not len(model.valleys):
         return False
-    along = 0.01 * extent(problem, x) * problem.scale * model.valley
-    starts = np.array([x, x + along, x - along])
-    floors = polish(problem, starts[np.isfinite(problem.values(starts))], iterations=10).points
-    values, blurs = problem.values(floors), blur(problem, floors)
-    nearby = np.abs((floors - x) / problem.scale).max(1) < 0.5 * extent(problem, x)
-    unsure = 10 * abs(problem.gradients(x) * problem.scale @ model.step) + blurs[0]
-    return bool((nearby & (values + blurs < values[0] - unsure)).any())
+    stride = STRIDE * float(extent(problem, x))
+    along = stride * problem.scale * model.valleys
+    floors = np.vstack([x, x + along, x - along])
+    floors = floors[np.isfinite(problem.values(floors))]
+    drop, rounds = (polish, (3, 3, 6, 12)) if suits_newton(problem) else (descend, (30,))
+    for updates in rounds:  # with looks between, since a steep valley soon leads far away
+        floors = finished(drop(problem, floors, updates)).points
+        values, blurs = problem.values(floors), blur(problem, floors, LAST_DIGITS)
+        # One that slid back to x is lower only for being more exact.
+        gaps = np.abs((floors - x) / problem.scale).max(1) / stride
+        lower = (gaps > 0.1) & (gaps < 50) & (values + blurs < values[0] - blurs[0])
+        fall = values[0] - values[lower].min(initial=np.inf)
+        if fall > 0 and fall > 10 * local_model(problem, floors[0]).excess:
+            return True
+    return False
+
+
+def _ways(problem: Problem, x: Floats, model: Quadratic) -> Floats:
+    """Unit directions to probe in, followed by their opposites."""
+    rng, axes = np.random.default_rng(0), model.axes
+    flattest = [rng.standard_normal((_MIXTURES, k)) @ axes[:k] for k in (2, 3) if k <= len(axes)]
+    ways = np.vstack([axes, *flattest, rng.standard_normal((_MIXTURES, len(x)))])
+    ways *= problem.scale / np.linalg.norm(ways, axis=1, keepdims=True)
+    return np.vstack([ways, -ways])
+
+
+def _trends(problem: Problem, x: Floats, model: Quadratic, ways: Floats) -> tuple[Floats, Floats]:
+    """Whether f first rises (1) or falls (−1) each way, or stays level (0), and how far out."""
+    size, value = float(extent(problem, x)), problem.value(x)
+    unsure, gradient = float(blur(problem, x)), _finite(problem.gradients(x))
+    if problem.is_smooth and np.abs(model.step).max() < 1e-3 * size:
+        # x is only near the stationary point, so the probes start well past it.
+        radius = max(100 * float(np.linalg.norm(model.step)), 1e-9 * size)
+    else:
+        radius = 1e-5 * min(size, 1) + 1e-9 * size
+    if np.abs(model.step).max() < radius:
+        unsure += 10 * abs(gradient * problem.scale @ model.step)
+    trend, reached = np.zeros((2, len(ways)))
+    while radius < 40 * max(size, 1) and not trend.all():
+        level = trend == 0
+        change = problem.values(x + radius * ways[level]) - value
+        change[np.isnan(change)] = np.inf
+        trend[level], reached[level] = np.sign(change) * (np.abs(change) > unsure), radius
+        radius *= 4
+    return trend, reached
 
 
 def _probe(problem: Problem, x: Floats, start: Floats, model: Quadratic) -> Shape:
     """Probe outward until f clearly rises or falls each way."""
-    step, axes = model.step, model.axes
-    size, value = float(extent(problem, x)), problem.value(x)
-    unsure = float(blur(problem, x))
-    if problem.is_smooth and np.abs(step).max() < 1e-3 * size:
-        # x is only near the stationary point, so the probes start well past it.
-        radius = max(100 * float(np.linalg.norm(step)), 1e-9 * size)
-        unsure += 10 * abs(np.nan_to_num(problem.gradients(x) * problem.scale @ step))
-    else:
-        radius = 1e-5 * min(size, 1) + 1e-9 * size
-    rng = np.random.default_rng(0)
-    flattest = [rng.standard_normal((_MIXTURES, k)) @ axes[:k] for k in (2, 3) if k <= len(axes)]
-    ways = np.vstack([axes, *flattest, rng.standard_normal((_MIXTURES, problem.dimension))])
-    ways *= problem.scale / np.linalg.norm(ways, axis=1, keepdims=True)
-    ways = np.vstack([ways, -ways])
-    trend, reached = np.zeros(len(ways)), np.zeros(len(ways))
-    while radius < 40 * max(size, 1) and not trend.all():
-        open_ = trend == 0
-        change = np.nan_to_num(problem.values(x + radius * ways[open_]) - value, nan=np.inf)
-        trend[open_], reached[open_] = np.sign(change) * (np.abs(change) > unsure), radius
-        radius *= 4
+    ways = _ways(problem, x, model)
+    trend, reached = _trends(problem, x, model, ways)
+    half, value = len(ways) // 2, problem.value(x)
     fall = problem.value(start) - value
-    if not (trend < 0).any():
-        opposite = np.roll(np.arange(len(ways)), len(ways) // 2)
-        behind = opposite[(trend == 0) & (trend[opposite] > 0)][:4]
-        faded = any(_fades(problem, x, reached[k] * ways[k]) for k in behind)
-        return Shape.LEVELS_OFF if faded else Shape.MINIMUM
+    # Level ahead, and sloping behind the way that the run came: it may have outrun its digits.
+    behind = np.flatnonzero((np.roll(trend, half) == 0) & (trend != 0))[:4]
+    climbed = fall < 0 and not (trend > 0).any()
+    if (climbed or not (trend < 0).any()) and any(
+        _fades(problem, x, reached[k] * ways[k]) for k in behind
+    ):
+        return Shape.LEVELS_OFF
     down = np.flatnonzero(trend < 0)
+    if not len(down):
+        return Shape.MINIMUM
     down = down[np.argsort(reached[down], kind="stable")]
-    for way in ways[np.union1d(down[:4], down[down % (len(ways) // 2) == 0])]:
-        onward = value - problem.values(x + size * np.geomspace(1, 100, 5)[:, None] * way)
+    distances = extent(problem, x) * np.geomspace(1, 100, 5)[:, None]
+    for way in ways[np.union1d(down[:4], down[down % half == 0])]:
+        onward: Floats = value - problem.values(x + distances * way)
         if (onward > 0).all() and onward.max() < 1e-6 * fall:
             return Shape.LEVELS_OFF
-    if not problem.gradients(x + reached[down[0]] / 16 * ways[down[0]]).any():
+    if problem.gradients(x + reached[down[0]] / 16 * ways[down[0]]) @ ways[down[0]] == 0:
         return Shape.PLATEAU
     return Shape.SADDLE if (trend > 0).any() else Shape.MAXIMUM
 
 
 def _fades(problem: Problem, x: Floats, back: Floats) -> bool:
-    """f is flat ahead of x and rises behind it. Is that a flat piece, or a slope that underflows?"""
+    """f is level ahead of x but not behind. Is that a flat piece, or a slope that underflows?"""
     if not problem.is_piecewise:
         return True
     flat, sloped, slope = -10.0, 1.0, 1.0
@@ -149,7 +224,7 @@ def rounded(problem: Problem, x: Floats, digits: int = 11) -> Floats:
     return np.array([float(f"{v:.{digits + 1}g}") for v in np.round(x / unit, digits) * unit])
 
 
-def blocked(problem: Problem, x: Floats) -> Floats:
+def blocked(problem: Problem, x: Floats) -> Mask:
     """The coordinates that cannot move downhill, because the domain ends right beside x."""
     nudge = -1e-9 * extent(problem, x) * problem.scale * np.sign(problem.gradients(x))
     if problem.dimension > MAX_DENSE or not np.isnan(problem.value(x + nudge)):
@@ -157,21 +232,26 @@ def blocked(problem: Problem, x: Floats) -> Floats:
     return np.isnan(problem.values(x + np.diag(nudge)))
 
 
-def is_pole(problem: Problem, x: Floats) -> bool:
-    """Whether f plunges beside x, as log x does at 0."""
-    here, at_start = np.abs(problem.gradients(np.array([x, problem.start]))).max(1)
-    lower = problem.value(x) < problem.value(problem.start)
-    return bool(
-        lower and here > 1e9 * at_start and not np.isfinite(problem.value(rounded(problem, x)))
+@np.errstate(all="ignore")
+def is_pole(problem: Problem, points: Floats) -> Mask:
+    """Whether f plunges beside each point, as log x does at 0.
+
+    Toward a minimum, even a cusp, slope times distance dwindles. Toward a pole it does not.
+    """
+    uphill = np.nan_to_num(problem.gradients(points) * problem.scale)
+    unit = extent(problem, points)[..., None] * problem.scale
+    way = np.nan_to_num(uphill / np.abs(uphill).max(-1, keepdims=True)) * unit
+    inner, outer = (
+        (np.nan_to_num(problem.gradients(points + share * way)) * share * way).sum(-1)
+        for share in (1e-12, 1e-9)
     )
+    return np.asarray((inner > 0.9 * outer) & (outer > 0))
 
 
 @np.errstate(all="ignore")
 def shape_beyond(problem: Problem, start: Floats, x: Floats) -> Shape:
     """Follow on from `start` through x: is f unbounded that way, or does it level off?"""
-    way = x - start
-    sizes = np.abs(way / problem.scale)
-    way = np.where(sizes > 1e-6 * sizes.max(), way, 0)
+    way = _heading(problem, start, x)
     doublings = 2.0 ** np.arange(-1, 40)
     doublings = doublings[doublings * np.abs(way).max() < FAR * 1e6]
     values = problem.values(x + (doublings[:, None] - 1) * way)

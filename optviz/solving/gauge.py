@@ -1,5 +1,9 @@
 """The readings that calibration takes: of the kind the method itself reads, and all counted."""
 
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
 import numpy as np
 
 from optviz.arrays import Floats
@@ -7,9 +11,26 @@ from optviz.engine.ensemble import Stream, seeds
 from optviz.problems.problem import Problem
 from optviz.solving.plan import Plan
 
+_FEWEST_READINGS = 200  # that tell anything about a noisy f, however short the run
 
-class OutOfReadings(Exception):
-    """The run's budget allows calibration no more."""
+
+class _OutOfReadings(Exception):
+    """The run's budget allows this stage of calibration no more."""
+
+
+def norm(numbers: Floats) -> float:
+    """The Euclidean norm, without squares that could overflow."""
+    return float(np.hypot.reduce(np.abs(numbers).ravel()))
+
+
+def root_mean_square(numbers: Floats) -> float:
+    return norm(numbers) / math.sqrt(numbers.size)
+
+
+def deviation(samples: Floats) -> float:
+    """The pooled standard deviation of samples that repeat along their first axis."""
+    repeats = len(samples)
+    return root_mean_square(samples - samples.mean(0)) * math.sqrt(repeats / max(repeats - 1, 1))
 
 
 class Gauge:
@@ -19,40 +40,58 @@ class Gauge:
         self.problem, self.plan = problem, plan
         self.rng = np.random.Generator(np.random.SFC64(seeds(plan.seed, Stream.CALIBRATION)))
         self.spent = 0
-        self.width = 0.0  # of the differences that stand in for slopes
-        recipe = plan.recipe
+        self.size = norm(problem.start / problem.scale) or 1.0
+        recipe, method, random = plan.recipe, plan.method, bool(len(problem.laws))
+        # It aims at a tenth of the run, and never takes more than half of a budget of readings.
+        tenth = plan.horizon * recipe.cost // 10
+        self.allowance = min(max(tenth, _FEWEST_READINGS), recipe.evaluations // 5)
         self._limit = min(recipe.evaluations // 2, recipe.evaluations - recipe.cost)
-        # What it aims to stay within: a tenth of the run, but enough to learn something.
-        self.allowance = min(max(plan.horizon * recipe.cost // 10, 200), recipe.evaluations // 5)
+        added_noise = problem.noise if method.reads_values else problem.gradient_noise.any()
+        self.is_noisy = not method.is_exact and bool(random or added_noise)
+        # Noise that the two sides of a difference do not share, so that a wider one drowns it.
+        self.is_unshared = method.reads_values and bool(
+            problem.noise or (random and not recipe.paired)
+        )
 
-    def _spend(self, readings: int) -> None:
-        if self.spent + readings > self._limit:
-            raise OutOfReadings
-        self.spent += readings
+    @contextmanager
+    def stage(self, share: float) -> Iterator[None]:
+        """Ends early, and quietly, once it has used this share of the readings that are left."""
+        whole = self._limit
+        self._limit = self.spent + int(share * (whole - self.spent))
+        with suppress(_OutOfReadings), np.errstate(all="ignore"):
+            yield
+        self._limit = whole
+
+    @property
+    def left(self) -> int:
+        return self._limit - self.spent
 
     def values(self, offsets: Floats) -> Floats:
-        """Noisy values at (..., group, dimension). A group shares its draws if the run is paired."""
+        """Noisy values at (..., group, dimension). A group shares its draws if the run does."""
         sharing = offsets.shape[-2] if self.plan.recipe.paired else 1
         return self._read(offsets, sharing, slopes=False).reshape(offsets.shape[:-1])
 
-    def _read(self, offsets: Floats, sharing: int, slopes: bool) -> Floats:
-        points = (
-            self.problem.start + offsets.reshape(-1, self.problem.dimension) * self.problem.scale
-        )
-        self._spend(len(points))
-        if self.plan.method.is_exact:
-            return self.problem.gradients(points) * self.problem.scale
-        return self.problem.read(points, self.rng, sharing, slopes)
+    def slopes(self, offsets: Floats, ways: Floats | None, repeats: int, width: float) -> Floats:
+        """(repeats, offsets, ways) estimates of the slope. `None` stands for the axes.
 
-    def slopes(self, offsets: Floats, directions: Floats | None, repeats: int) -> Floats:
-        """(repeats, offsets, directions) estimates of the slope. `None` stands for the axes."""
+        A method that reads values takes differences that reach `width` to each side.
+        """
         if not self.plan.method.reads_values:
             repeated = np.broadcast_to(offsets, (repeats, *offsets.shape))
             gradients = self._read(repeated, len(offsets), slopes=True).reshape(repeated.shape)
-            return gradients if directions is None else gradients @ directions.T
-        ways = np.eye(self.problem.dimension) if directions is None else directions
-        reach = self.width * ways[:, None]
+            return gradients if ways is None else gradients @ ways.T
+        reach = width * (np.eye(self.problem.dimension) if ways is None else ways)[:, None]
         probes = np.concatenate([offsets + reach, offsets - reach], axis=1)
         values = self.values(np.broadcast_to(probes, (repeats, *probes.shape)))
-        differences = values[..., : len(offsets)] - values[..., len(offsets) :]
-        return differences.swapaxes(1, 2) / (2 * self.width)
+        above, below = np.split(values, 2, axis=-1)
+        return (above - below).swapaxes(1, 2) / (2 * width)
+
+    def _read(self, offsets: Floats, sharing: int, slopes: bool) -> Floats:
+        problem = self.problem
+        points = (problem.start + offsets * problem.scale).reshape(-1, problem.dimension)
+        if len(points) > self.left:
+            raise _OutOfReadings
+        self.spent += len(points)
+        if self.plan.method.is_exact:
+            return problem.gradients(points) * problem.scale
+        return problem.read(points, self.rng, sharing, slopes)

@@ -77,25 +77,20 @@ def plan_run(experiment: Experiment, index: int, problem: Problem) -> Plan:
         cause = f"so many, of so many variables, pass the limit of {MAX_STATE:,} numbers"
         raise InputError(cause, key=(*key, "replicates"))
     with blame("seed"):
-        seed = experiment.seed if isinstance(experiment.seed, int) else None
-        checked = int(setting(scope, experiment, "seed"))
+        seed = int(setting(scope, experiment, "seed"))
+    if isinstance(experiment.seed, int):  # a long one loses digits as a float
+        seed = experiment.seed
     needs_no_gain = recipe.search != Search.NONE or (recipe.pure and run.step_word)
     step = Schedule(1) if needs_no_gain else _gain(experiment, key, run.step, "step")
     width = _gain(experiment, key, run.perturbation, "perturbation")
     plan = Plan(
-        method,
-        recipe,
-        step,
-        width if method.reads_values else Schedule(1),
-        replicates,
-        seed or checked,
+        method, recipe, step, width if method.reads_values else Schedule(1), replicates, seed
     )
-    early, late = (
-        np.arange(1, min(plan.horizon, 2000) + 1),
-        np.geomspace(1, max(plan.horizon, 1), 200),
-    )
+    # A gain that goes wrong is refused now, as far as a sample of its values shows.
+    early = np.arange(1, min(plan.horizon, 2000) + 1)
+    late = np.geomspace(1, max(plan.horizon, 1), 200).astype(int)
     for schedule in filter(None, (step, width)):
-        schedule.at(np.concatenate([early, late.astype(int)]))
+        schedule.at(np.concatenate([early, late]))
     return plan
 
 

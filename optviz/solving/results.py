@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from optviz.arrays import Floats, Ints
+from optviz.arrays import Floats, Ints, Mask
 from optviz.errors import InputError
 from optviz.experiment.model import Experiment
 from optviz.problems.optimum import Optimum
@@ -26,7 +26,7 @@ class EnsembleResult:
     checkpoint_notes: Floats
     x: Floats  # (replicates, dimension): the last points
     states: Any
-    failures: Floats
+    failures: Mask
 
     @property
     def replicates(self) -> int:
@@ -38,7 +38,7 @@ class EnsembleResult:
 
     @cached_property
     def _survivors(self) -> Floats:
-        return np.asarray(self.x[np.logical_not(self.failures)])
+        return np.asarray(self.x[~self.failures])
 
     @property
     def mean(self) -> Floats | None:

@@ -19,6 +19,7 @@ from optviz.solving.results import EnsembleResult, RunResult
 from optviz.solving.trace import Trace
 
 _LONGEST_LEG = 1 << 16  # updates; its gains then stay in the processor's cache
+_GROWTH = 8  # from one leg to the next, since early updates may be the cheap ones
 _OPERATIONS_PER_SECOND = 5e8  # a cautious guess, for the first leg only
 
 
@@ -46,12 +47,8 @@ class Runner:
         self._checkpoints = Checkpoints(starts, self._horizon, gains.readings)
         self._failures = np.zeros(plan.replicates, dtype=bool)
         self._t = 0
-        per_update = (
-            problem.cost * 20 if method.is_exact else problem.sample.operations + 20
-        ) * recipe.cost
-        if recipe.estimator == Estimator.NEWTON:
-            per_update += problem.dimension * (4 * problem.cost + problem.dimension**2)
-        self._pace = _OPERATIONS_PER_SECOND / (per_update * plan.replicates)  # updates a second
+        self._pace = _OPERATIONS_PER_SECOND / (_operations(problem, plan) * plan.replicates)
+        self._longest = _LONGEST_LEG
         self._result: tuple[Optimum | None, RunResult] | None = None
 
     @property
@@ -67,7 +64,7 @@ class Runner:
         first_runs = self._states["stop"][0] == Stop.RUNNING
         if first_runs and journal.room <= 0 and self._t < self._horizon:
             journal.thin()
-        length = int(np.clip(self._pace * seconds, 1, _LONGEST_LEG))
+        length = int(np.clip(self._pace * seconds, 1, self._longest))
         last = min(self._t + (min(length, journal.room) if first_runs else length), self._horizon)
         leg = self._leg(last)
         if first_runs:
@@ -75,9 +72,9 @@ class Runner:
             journal.reached(int(self._states["t"][0]))
         if self.plan.replicates > 1:
             self._ensemble.advance(leg, self._checkpoints.log(self._t), 1, self.plan.replicates)
-        self._pace = min(
-            (leg.last - leg.first) / (time.perf_counter() - began), 8 * length / seconds
-        )
+        taken = leg.last - leg.first
+        self._pace = taken / max(time.perf_counter() - began, 1e-9)
+        self._longest = min(_GROWTH * taken, _LONGEST_LEG)
         self._t, self._result = last, None
         if not self._ensemble.is_running:
             self._finish()
@@ -105,6 +102,7 @@ class Runner:
             self.verdict = status.CANCELLED
         else:
             self.verdict = status.judge(self.problem, self.plan, ensemble.points[0], state)
+            self._failures[0] = self.verdict.status in status.FAILURES
         self._result = None
 
     def result(self, index: int, label: str, method: str, optimum: Optimum | None) -> RunResult:
@@ -133,15 +131,15 @@ class Runner:
                 self._states.copy(),
                 self._failures,
             )
-        thinned = f" The trace is thinned to one iterate in {journal.stride}." * (
-            journal.stride > 1
-        )
+        message = self.verdict.message
+        if journal.stride > 1:
+            message += f" The trace is thinned to one iterate in {journal.stride}."
         return RunResult(
             index=0,
             label="",
             method="",
             status=self.verdict.status,
-            message=self.verdict.message + thinned,
+            message=message,
             nit=int(state["t"]),
             nfev=int(state["nfev"]),
             njev=int(state["njev"]),
@@ -160,8 +158,17 @@ class Runner:
         return self._gains.chosen
 
 
+def _operations(problem: Problem, plan: Plan) -> int:
+    """Roughly what one update costs."""
+    reading = 20 * problem.cost if plan.method.is_exact else problem.sample.operations + 20
+    dimension, estimator = problem.dimension, plan.recipe.estimator
+    if estimator == Estimator.NEWTON:
+        return reading + dimension * (4 * problem.cost + dimension**2)
+    return reading * plan.recipe.cost + 4 * dimension**2 * (estimator == Estimator.BFGS)
+
+
 def _derivatives(recipe: Recipe) -> int:
-    """The highest exact derivative that the loop reads. The default tolerance looks at curvature."""
+    """The highest exact derivative that the loop reads. The default tolerance needs curvature."""
     if recipe.estimator >= Estimator.SAMPLED_GRADIENT:
         return 0
     return 2 if recipe.estimator == Estimator.NEWTON or recipe.tolerance < 0 else 1

@@ -26,10 +26,10 @@ class Schedule:
             self._node, caveats = scope.scalar(self.text)
         self._undefined = scope.graph.total(caveats.undefined)
         self._parameters = scope.parameters
-        self._form = tuple(
-            (node.op, self._parameters[int(node.value)] if node.op == "parameter" else node.value)
-            for node in ordered([self._node, self._undefined])
-        )
+        nodes = ordered([self._node, self._undefined])
+        place = {node: i for i, node in enumerate(nodes)}
+        used = [self._parameters[int(node.value)] for node in nodes if node.op == "parameter"]
+        self._form = used, [(node.op, node.value, *map(place.get, node.args)) for node in nodes]
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Schedule) and (self.text, self._form) == (other.text, other._form)

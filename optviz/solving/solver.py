@@ -3,9 +3,9 @@
 from optviz.errors import InputError, blame
 from optviz.experiment.model import Experiment
 from optviz.experiment.run import labels
-from optviz.problems.formulas import build_problem, setting
 from optviz.formula.scope import Scope
-from optviz.problems.optimum import NoOptimum, Optimum, find_optimum
+from optviz.problems.formulas import build_problem, setting
+from optviz.problems.optimum import NoOptimum, Optimum, OptimumSearch
 from optviz.problems.problem import Problem
 from optviz.solving.plan import Plan, plan_run
 from optviz.solving.results import Solution
@@ -27,7 +27,7 @@ class Solver:
         self.refused: dict[int, InputError] = {}
         self._plans: dict[int, Plan] = {}
         self._runners: dict[Plan, Runner] = {}
-        self._optimum: Optimum | NoOptimum = _SEARCHING
+        self._cancelled = False
         with blame(file=experiment.file):
             self.problem: Problem = build_problem(experiment)
             with blame("seed"):
@@ -38,16 +38,26 @@ class Solver:
                     self._plans[index] = plan_run(experiment, index, self.problem)
             except InputError as error:
                 self.refused[index] = error
+        self._search = OptimumSearch(self.problem)
         if previous is not None and _same(previous.problem, self.problem):
-            self.problem = previous.problem
-            self._optimum = _SEARCHING if previous._optimum is _CANCELLED else previous._optimum
-            wanted = set(self._plans.values())
-            self._runners = {plan: run for plan, run in previous._runners.items() if plan in wanted}
+            self.problem, self._search = previous.problem, previous._search
+            self._runners = {
+                plan: runner
+                for plan, runner in previous._runners.items()
+                if plan in self._plans.values() and runner.verdict.status != "cancelled"
+            }
+
+    @property
+    def _is_searching(self) -> bool:
+        return self._search.result is None and not self._cancelled
+
+    def _unfinished(self) -> list[Plan]:
+        plans = dict.fromkeys(self._plans.values())  # runs with the same settings share a runner
+        return [p for p in plans if p not in self._runners or self._runners[p].is_running]
 
     @property
     def is_running(self) -> bool:
-        runners = [self._runners.get(plan) for plan in self._plans.values()]
-        return self._optimum is _SEARCHING or any(not run or run.is_running for run in runners)
+        return self._is_searching or bool(self._unfinished())
 
     def raise_refusal(self) -> None:
         for error in self.refused.values():
@@ -55,19 +65,17 @@ class Solver:
 
     def advance(self, seconds: float) -> None:
         """Work for about this long: on every run, and on the optimum once they have all begun."""
-        begun = all(plan in self._runners for plan in self._plans.values())
-        if begun and self._optimum is _SEARCHING:
-            self._optimum = find_optimum(self.problem)
-            return
-        for index, plan in list(self._plans.items()):
+        plans = self._unfinished()
+        if self._is_searching and all(plan in self._runners for plan in plans):
+            seconds /= 2 if plans else 1
+            self._search.advance(seconds)
+        for plan in plans:
             try:
                 with blame(file=self.experiment.file):
-                    runner = self._runner(plan)
-                    if runner.is_running:
-                        runner.advance(seconds / len(self._plans))
+                    self._runner(plan).advance(seconds / len(plans))
             except InputError as error:  # a gain that goes wrong only late in the run
-                self.refused[index] = error
-                del self._plans[index]
+                self.refused |= {i: error for i, other in self._plans.items() if other == plan}
+                self._plans = {i: other for i, other in self._plans.items() if other != plan}
 
     def _runner(self, plan: Plan) -> Runner:
         if plan not in self._runners:
@@ -77,8 +85,7 @@ class Solver:
     def cancel(self) -> None:
         for plan in self._plans.values():
             self._runner(plan).cancel()
-        if self._optimum is _SEARCHING:
-            self._optimum = _CANCELLED
+        self._cancelled = True
 
     @property
     def progress(self) -> float:
@@ -88,7 +95,8 @@ class Solver:
         return min([runner.progress if runner else 0.0 for runner in runners] + [0.99])
 
     def solution(self) -> Solution:
-        found, runs = self._optimum, self.experiment.run
+        found = self._search.result or (_CANCELLED if self._cancelled else _SEARCHING)
+        runs = self.experiment.run
         optimum, why = (found, "") if isinstance(found, Optimum) else (None, found.reason)
         names = labels(runs)
         results = tuple(

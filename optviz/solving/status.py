@@ -4,15 +4,14 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from optviz.arrays import Floats
+from optviz.arrays import Floats, Mask
 from optviz.engine.layout import Stop
-from optviz.problems.descent import polish
+from optviz.problems.descent import MAX_NEWTON, affordable, finished, polish
 from optviz.problems.problem import Problem
 from optviz.problems.shape import (
-    MAX_DENSE,
     Shape,
-    extent,
     blocked,
+    extent,
     is_pole,
     local_model,
     shape_at,
@@ -25,6 +24,7 @@ Status = Literal[
     "diverged", "unbounded", "left-domain", "singular",
 ]  # fmt: skip
 FAILURES = ("diverged", "unbounded", "left-domain", "singular")
+_JUDGING_ROWS = 256  # of an estimated mean: enough to tell a failure
 
 
 class Verdict(NamedTuple):
@@ -57,7 +57,7 @@ _WHEN_MAXIMISING = {
 }
 
 
-def ran_away(problem: Problem, plan: Plan, starts: Floats, ends: Floats, states: Any) -> Floats:
+def ran_away(problem: Problem, plan: Plan, starts: Floats, ends: Floats, states: Any) -> Mask:
     """Which replicates ended vastly farther off than their start or first move would suggest."""
     natural, factor = np.maximum(extent(problem, starts), 1e-3), 1e3
     if not plan.method.is_exact:  # noise alone carries a point about as far as its first move
@@ -65,13 +65,21 @@ def ran_away(problem: Problem, plan: Plan, starts: Floats, ends: Floats, states:
     return np.asarray(np.abs((ends - starts) / problem.scale).max(-1) > factor * natural)
 
 
-def failed(problem: Problem, plan: Plan, starts: Floats, ends: Floats, states: Any) -> Floats:
+@np.errstate(all="ignore")
+def failed(problem: Problem, plan: Plan, starts: Floats, ends: Floats, states: Any) -> Mask:
     """Which replicates failed, by the same rules as `judge`."""
-    failures = states["stop"] > Stop.DIVERGED
-    suspects = ran_away(problem, plan, starts, ends, states) & (states["stop"] != Stop.STATIONARY)
-    for r in np.flatnonzero((suspects | (states["stop"] == Stop.DIVERGED)) & ~failures):
-        verdict = _far_off(problem, starts[r], ends[r], states["stop"][r] == Stop.DIVERGED)
+    stops = states["stop"]
+    failures, overflowed = stops > Stop.DIVERGED, stops == Stop.DIVERGED
+    far = ran_away(problem, plan, starts, ends, states) & (stops != Stop.STATIONARY)
+    suspects = np.flatnonzero((far | overflowed) & ~failures)
+    coarse = problem.coarsened(_JUDGING_ROWS) if len(suspects) else problem
+    failures[suspects] = ~(coarse.values(ends[suspects]) < coarse.values(starts[suspects]))
+    for r in suspects[~failures[suspects]]:
+        verdict = _far_off(coarse, starts[r], ends[r], overflowed[r])
         failures[r] = verdict is not None and verdict.status in FAILURES
+    halted = np.flatnonzero((stops == Stop.STALLED) | (stops == Stop.STATIONARY))
+    if len(halted):
+        failures[halted] |= is_pole(problem.coarsened(_JUDGING_ROWS), ends[halted])
     return np.asarray(failures)
 
 
@@ -123,11 +131,12 @@ def _has_faded(problem: Problem, x: Floats) -> bool:
 
 def _shape_near(problem: Problem, x: Floats) -> Shape:
     """A loose tolerance stops short of a stationary point, so go on to it and judge that."""
-    if not problem.is_smooth or problem.dimension > MAX_DENSE:
+    if not problem.is_smooth or problem.dimension > MAX_NEWTON:
         return shape_at(problem, x, problem.start)
     near = 40 * np.abs(local_model(problem, x).step).max() + 1e-5 * extent(problem, x)
     for pure in (True, False):
-        (end,), (stop,) = polish(problem, x[None], 100 if pure else 2000, pure)
+        updates = 100 if pure else affordable(problem, 2000)
+        (end,), (stop,) = finished(polish(problem, x[None], updates, pure))
         if stop in (Stop.STATIONARY, Stop.STALLED):
             shape = shape_at(problem, end, problem.start)
             if np.abs((end - x) / problem.scale).max() <= near or shape is Shape.LEVELS_OFF:
@@ -149,6 +158,7 @@ def _stalled(problem: Problem, x: Floats) -> Verdict:
 def _budget(problem: Problem, plan: Plan, x: Floats, state: Any) -> Verdict:
     by_updates = state["t"] >= plan.recipe.iterations
     amount = plan.recipe.iterations if by_updates else plan.recipe.evaluations
-    used = f"Used its budget of {amount:,} {'update' if by_updates else 'reading'}{'s' * (amount != 1)}"
+    unit = ("update" if by_updates else "reading") + ("" if amount == 1 else "s")
+    used = f"Used its budget of {amount:,} {unit}"
     worse = plan.method.is_exact and problem.value(x) > problem.value(problem.start)
     return Verdict("budget", f"{used}, and ended worse than it began." if worse else f"{used}.")

@@ -58,7 +58,7 @@ class Trace:
 
     @cached_property
     def error(self) -> Floats:
-        return np.abs(self.f - (self.optimum.f if self.optimum else np.nan))
+        return np.asarray(np.abs(self.f - (self.optimum.f if self.optimum else np.nan)))
 
     @cached_property
     def distance(self) -> Floats:
