@@ -166,11 +166,11 @@ def _trends(problem: Problem, x: Floats, model: Quadratic, ways: Floats) -> tupl
     else:
         radius = 1e-5 * min(size, 1) + 1e-9 * size
     if np.abs(model.step).max() < radius:
-        unsure += 10 * abs(gradient * problem.scale @ model.step)
+        unsure += 10 * abs(float(gradient * problem.scale @ model.step))
     trend, reached = np.zeros((2, len(ways)))
     while radius < 40 * max(size, 1) and not trend.all():
         level = trend == 0
-        change = problem.values(x + radius * ways[level]) - value
+        change = np.subtract(problem.values(x + radius * ways[level]), value)
         change[np.isnan(change)] = np.inf
         trend[level], reached[level] = np.sign(change) * (np.abs(change) > unsure), radius
         radius *= 4
@@ -196,8 +196,8 @@ def _probe(problem: Problem, x: Floats, start: Floats, model: Quadratic) -> Shap
     down = down[np.argsort(reached[down], kind="stable")]
     distances = extent(problem, x) * np.geomspace(1, 100, 5)[:, None]
     for way in ways[np.union1d(down[:4], down[down % half == 0])]:
-        onward: Floats = value - problem.values(x + distances * way)
-        if (onward > 0).all() and onward.max() < 1e-6 * fall:
+        onward = problem.values(x + distances * way)
+        if (onward < value).all() and value - onward.min() < 1e-6 * fall:
             return Shape.LEVELS_OFF
     if problem.gradients(x + reached[down[0]] / 16 * ways[down[0]]) @ ways[down[0]] == 0:
         return Shape.PLATEAU
@@ -213,7 +213,7 @@ def _fades(problem: Problem, x: Floats, back: Floats) -> bool:
         return True
     for _ in range(60):
         middle = (flat + sloped) / 2
-        here = abs(problem.gradients(x + middle * back) @ back)
+        here = abs(float(problem.gradients(x + middle * back) @ back))
         flat, sloped, slope = (middle, sloped, slope) if here == 0 else (flat, middle, here)
     return bool(slope < 1e-200)
 

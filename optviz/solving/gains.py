@@ -45,8 +45,7 @@ def calibrate(problem: Problem, plan: Plan) -> Gains:
         width = float(perturbation.at(np.array([1]))[0])
     if step is None:
         terrain = measure(gauge, width, may_change_width=perturbation is None)
-        spread = problem.start_spread * float(np.linalg.norm(1 / problem.scale))
-        width, terrain.length = terrain.width, max(terrain.length, spread)
+        width = terrain.width
         updates = min(plan.horizon, (recipe.evaluations - gauge.spent) // recipe.cost)
         first, last = _end_steps(terrain, problem, recipe, updates)
         chosen["step"] = _formula(first, last, updates, plan.method.decay)
@@ -54,14 +53,20 @@ def calibrate(problem: Problem, plan: Plan) -> Gains:
         typical = math.hypot(terrain.steepness, terrain.first_noise) or 1
         recipe = recipe._replace(retreat_step=True, inverse_unit=1 / typical)
         if recipe.max_move == np.inf:
-            share = _LONGEST_MOVE if terrain.is_known else _BLIND_TRAVEL / updates**0.5
-            chosen["max_move"] = f"{share * terrain.length:.3g}"
+            chosen["max_move"] = f"{_longest_move(terrain, updates):.3g}"
             recipe = recipe._replace(max_move=float(chosen["max_move"]))
     if perturbation is None:
         chosen["perturbation"] = f"{width:.3g}/t^{_WIDTH_DECAY}"
         perturbation = Schedule(chosen["perturbation"])
         recipe = recipe._replace(retreat_probe=True)
     return Gains(recipe, step, perturbation, gauge.spent, chosen)
+
+
+def _longest_move(terrain: Terrain, updates: int) -> float:
+    """A stable step moves no farther than the descent, and past that the curvature is unknown."""
+    if not terrain.is_known:
+        return _BLIND_TRAVEL * terrain.length / math.sqrt(updates)
+    return min(_LONGEST_MOVE * terrain.length, max(terrain.descent or math.inf, terrain.scatter))
 
 
 def _end_steps(

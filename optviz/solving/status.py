@@ -109,7 +109,7 @@ def _judge(problem: Problem, plan: Plan, x: Floats, state: Any) -> Verdict:
             return verdict
     if plan.method.is_exact and recipe.tolerance != 0 and _has_faded(problem, x):
         return _BY_SHAPE[Shape.LEVELS_OFF]
-    return _stalled(problem, x) if stop == Stop.STALLED else _budget(problem, plan, x, state)
+    return _stalled(problem, plan, x) if stop == Stop.STALLED else _budget(problem, plan, x, state)
 
 
 def _far_off(problem: Problem, start: Floats, x: Floats, overflowed: bool) -> Verdict | None:
@@ -145,13 +145,17 @@ def _shape_near(problem: Problem, x: Floats) -> Shape:
     return Shape.LEVELS_OFF if runs_off else Shape.OTHER
 
 
-def _stalled(problem: Problem, x: Floats) -> Verdict:
+def _stalled(problem: Problem, plan: Plan, x: Floats) -> Verdict:
     if is_pole(problem, x):
         return _BY_STOP[Stop.UNBOUNDED]
     if not np.isfinite(problem.gradients(x)).all() or blocked(problem, x).any():
         return Verdict("stalled", "No step helps: the iterate is at the edge of the domain.")
     if not problem.is_smooth:
         return Verdict("stalled", "No step along its direction helps, as happens at a kink.")
+    # Rounding error can halt a run that is already as close as the default tolerance asks.
+    close = np.linalg.norm(local_model(problem, x).step) <= plan.recipe.accuracy
+    if plan.recipe.tolerance < 0 and close and shape_at(problem, x, problem.start) is Shape.MINIMUM:
+        return _BY_SHAPE[Shape.MINIMUM]
     return Verdict("stalled", "No step changes x or improves f by more than rounding error.")
 
 

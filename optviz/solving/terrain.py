@@ -33,6 +33,7 @@ class Terrain:
 
     length: float  # how far the run may have to go
     width: float  # of a difference
+    scatter: float  # of the replicates' starts
     steepness: float = 0.0  # at the start
     first_noise: float = 0.0  # the root mean square error of one estimate of the gradient there
     last_noise: float = 0.0  # and at the bottom
@@ -64,7 +65,9 @@ def measure(gauge: Gauge, width: float, may_change_width: bool) -> Terrain:
             surveyor.read_secants(downhill)
         else:
             surveyor.read_forms()
-    return surveyor.terrain
+    terrain = surveyor.terrain
+    terrain.length = max(terrain.length, terrain.scatter)
+    return terrain
 
 
 class _Surveyor:
@@ -73,7 +76,8 @@ class _Surveyor:
     def __init__(self, gauge: Gauge, width: float) -> None:
         method, dimension = gauge.plan.method, gauge.problem.dimension
         self.gauge, self.dimension = gauge, dimension
-        self.terrain = Terrain(gauge.size, width)
+        scatter = gauge.problem.start_spread * norm(1 / gauge.problem.scale)
+        self.terrain = Terrain(gauge.size, width, scatter)
         self.bottom: Floats = np.zeros(dimension)
         count = _affordable_directions(gauge)
         self.basis: Floats | None = None

@@ -103,7 +103,9 @@ def _best_share(gauge: Gauge, profile: _Profile) -> float:
         share = (3 * averaged / max(profile.third, profile.error)) ** (1 / 3)
         if plan.recipe.one_sided:
             # Along a random direction this bias changes sign, and so averages out as noise does.
-            rival = averaged if plan.recipe.estimator == Estimator.AXIS_DIFFERENCES else profile.noise
+            rival = (
+                averaged if plan.recipe.estimator == Estimator.AXIS_DIFFERENCES else profile.noise
+            )
             share = min(share, math.sqrt(2 * rival / max(profile.second, profile.error)))
     least = 0.5 if gauge.problem.sample_jumps else _NARROWEST  # a jump must be straddled
     return float(np.clip(_DECAY_ALLOWANCE * share, least, _STENCIL[-1]))

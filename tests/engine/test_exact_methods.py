@@ -95,6 +95,10 @@ def test_a_faint_direction_is_not_mistaken_for_rounding_error(method, objective,
     assert_allclose(found.x, minimiser, atol=2e-5, rtol=0)
 
 
+def test_a_start_that_is_all_but_zero_does_not_stunt_the_steps():
+    assert run(spec("(x - 1)^2", 1e-200), "gd", iterations=100).status == "converged"
+
+
 def test_gradient_descent_is_no_slower_for_having_many_variables():
     found = run(spec("norm(x - 1)^2", [0.0] * 3000), "gd")
     assert (found.status, found.nit < 100) == ("converged", True)

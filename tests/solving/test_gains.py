@@ -66,7 +66,7 @@ def test_defaults_make_progress_on_hard_problems(name):
     assert shares_left(HARD[name]).max() < 0.9
 
 
-@pytest.mark.parametrize("budget", [4, 12, 30, 100])
+@pytest.mark.parametrize("budget", [4, 12, 30, 100, 400])
 @pytest.mark.parametrize("name", PROBLEMS | HARD)
 def test_a_small_budget_does_little_harm(name, budget):
     assert shares_left((PROBLEMS | HARD)[name], evaluations=budget).max() < 3
@@ -112,6 +112,12 @@ def test_a_quantile_is_found_from_yes_or_no_readings(law, median):
     problem = spec(["0.5 - (xi <= x)"], -3, random={"xi": law})
     ensemble = run(problem, "robbins-monro", replicates=50).ensemble
     assert np.abs(ensemble.x - median).max() < 0.1 * (median + 3)
+
+
+def test_replicates_that_start_far_off_arrive_too():
+    problem = noisy("x^2 + 3y^2", (0.1, 0.1)) | {"start_spread": 20}
+    for method in SAMPLED:
+        assert run(problem, method, replicates=20).ensemble.mse < 0.1
 
 
 def test_differences_straddle_the_jumps_of_a_sample():

@@ -107,6 +107,12 @@ def test_sampled_methods_end_on_their_last_good_point(method, objective, step, s
     assert np.isfinite(found.trace.f).all()
 
 
+def test_a_start_within_rounding_error_of_the_minimum_has_converged():
+    problem = spec("(x - xi)^4", 0, random={"xi": "normal(0, 1)"})
+    runs = solve(problem, *({"method": method} for method in EXACT)).runs
+    assert {found.status for found in runs} == {"converged"}
+
+
 def test_statuses_are_of_the_function_minimised():
     assert run(spec("cos(x)", 1, maximize=True), "gd").status == "converged"
     assert run(spec("x^2", 0, maximize=True), "gd").status == "maximum"
