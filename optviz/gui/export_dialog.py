@@ -64,8 +64,8 @@ class ExportDialog(QDialog):
             row.addWidget(widget) if widget else row.addStretch()
         column = QVBoxLayout(self)
         column.addLayout(row)
-        for widget in (self.preview, self.fault, buttons):
-            column.addWidget(widget)
+        for part in (self.preview, self.fault, buttons):
+            column.addWidget(part)
         for box in self.views.values():
             box.toggled.connect(self._take_views)
         for number in (*self.sides, self.dpi):

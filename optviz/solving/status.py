@@ -4,15 +4,14 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from optviz.arrays import Floats
+from optviz.arrays import Floats, Mask
 from optviz.engine.layout import Stop
-from optviz.problems.descent import polish
+from optviz.problems.descent import MAX_NEWTON, affordable, finished, polish
 from optviz.problems.problem import Problem
 from optviz.problems.shape import (
-    MAX_DENSE,
     Shape,
-    extent,
     blocked,
+    extent,
     is_pole,
     local_model,
     shape_at,
@@ -25,6 +24,7 @@ Status = Literal[
     "diverged", "unbounded", "left-domain", "singular",
 ]  # fmt: skip
 FAILURES = ("diverged", "unbounded", "left-domain", "singular")
+_JUDGING_ROWS = 256  # of an estimated mean: enough to tell a failure
 
 
 class Verdict(NamedTuple):
@@ -57,7 +57,7 @@ _WHEN_MAXIMISING = {
 }
 
 
-def ran_away(problem: Problem, plan: Plan, starts: Floats, ends: Floats, states: Any) -> Floats:
+def ran_away(problem: Problem, plan: Plan, starts: Floats, ends: Floats, states: Any) -> Mask:
     """Which replicates ended vastly farther off than their start or first move would suggest."""
     natural, factor = np.maximum(extent(problem, starts), 1e-3), 1e3
     if not plan.method.is_exact:  # noise alone carries a point about as far as its first move
@@ -65,13 +65,21 @@ def ran_away(problem: Problem, plan: Plan, starts: Floats, ends: Floats, states:
     return np.asarray(np.abs((ends - starts) / problem.scale).max(-1) > factor * natural)
 
 
-def failed(problem: Problem, plan: Plan, starts: Floats, ends: Floats, states: Any) -> Floats:
+@np.errstate(all="ignore")
+def failed(problem: Problem, plan: Plan, starts: Floats, ends: Floats, states: Any) -> Mask:
     """Which replicates failed, by the same rules as `judge`."""
-    failures = states["stop"] > Stop.DIVERGED
-    suspects = ran_away(problem, plan, starts, ends, states) & (states["stop"] != Stop.STATIONARY)
-    for r in np.flatnonzero((suspects | (states["stop"] == Stop.DIVERGED)) & ~failures):
-        verdict = _far_off(problem, starts[r], ends[r], states["stop"][r] == Stop.DIVERGED)
+    stops = states["stop"]
+    failures, overflowed = stops > Stop.DIVERGED, stops == Stop.DIVERGED
+    far = ran_away(problem, plan, starts, ends, states) & (stops != Stop.STATIONARY)
+    suspects = np.flatnonzero((far | overflowed) & ~failures)
+    coarse = problem.coarsened(_JUDGING_ROWS) if len(suspects) else problem
+    failures[suspects] = ~(coarse.values(ends[suspects]) < coarse.values(starts[suspects]))
+    for r in suspects[~failures[suspects]]:
+        verdict = _far_off(coarse, starts[r], ends[r], overflowed[r])
         failures[r] = verdict is not None and verdict.status in FAILURES
+    halted = np.flatnonzero((stops == Stop.STALLED) | (stops == Stop.STATIONARY))
+    if len(halted):
+        failures[halted] |= is_pole(problem.coarsened(_JUDGING_ROWS), ends[halted])
     return np.asarray(failures)
 
 
@@ -101,7 +109,7 @@ def _judge(problem: Problem, plan: Plan, x: Floats, state: Any) -> Verdict:
             return verdict
     if plan.method.is_exact and recipe.tolerance != 0 and _has_faded(problem, x):
         return _BY_SHAPE[Shape.LEVELS_OFF]
-    return _stalled(problem, x) if stop == Stop.STALLED else _budget(problem, plan, x, state)
+    return _stalled(problem, plan, x) if stop == Stop.STALLED else _budget(problem, plan, x, state)
 
 
 def _far_off(problem: Problem, start: Floats, x: Floats, overflowed: bool) -> Verdict | None:
@@ -123,11 +131,12 @@ def _has_faded(problem: Problem, x: Floats) -> bool:
 
 def _shape_near(problem: Problem, x: Floats) -> Shape:
     """A loose tolerance stops short of a stationary point, so go on to it and judge that."""
-    if not problem.is_smooth or problem.dimension > MAX_DENSE:
+    if not problem.is_smooth or problem.dimension > MAX_NEWTON:
         return shape_at(problem, x, problem.start)
     near = 40 * np.abs(local_model(problem, x).step).max() + 1e-5 * extent(problem, x)
     for pure in (True, False):
-        (end,), (stop,) = polish(problem, x[None], 100 if pure else 2000, pure)
+        updates = 100 if pure else affordable(problem, 2000)
+        (end,), (stop,) = finished(polish(problem, x[None], updates, pure))
         if stop in (Stop.STATIONARY, Stop.STALLED):
             shape = shape_at(problem, end, problem.start)
             if np.abs((end - x) / problem.scale).max() <= near or shape is Shape.LEVELS_OFF:
@@ -136,19 +145,24 @@ def _shape_near(problem: Problem, x: Floats) -> Shape:
     return Shape.LEVELS_OFF if runs_off else Shape.OTHER
 
 
-def _stalled(problem: Problem, x: Floats) -> Verdict:
+def _stalled(problem: Problem, plan: Plan, x: Floats) -> Verdict:
     if is_pole(problem, x):
         return _BY_STOP[Stop.UNBOUNDED]
     if not np.isfinite(problem.gradients(x)).all() or blocked(problem, x).any():
         return Verdict("stalled", "No step helps: the iterate is at the edge of the domain.")
     if not problem.is_smooth:
         return Verdict("stalled", "No step along its direction helps, as happens at a kink.")
+    # Rounding error can halt a run that is already as close as the default tolerance asks.
+    close = np.linalg.norm(local_model(problem, x).step) <= plan.recipe.accuracy
+    if plan.recipe.tolerance < 0 and close and shape_at(problem, x, problem.start) is Shape.MINIMUM:
+        return _BY_SHAPE[Shape.MINIMUM]
     return Verdict("stalled", "No step changes x or improves f by more than rounding error.")
 
 
 def _budget(problem: Problem, plan: Plan, x: Floats, state: Any) -> Verdict:
     by_updates = state["t"] >= plan.recipe.iterations
     amount = plan.recipe.iterations if by_updates else plan.recipe.evaluations
-    used = f"Used its budget of {amount:,} {'update' if by_updates else 'reading'}{'s' * (amount != 1)}"
+    unit = ("update" if by_updates else "reading") + ("" if amount == 1 else "s")
+    used = f"Used its budget of {amount:,} {unit}"
     worse = plan.method.is_exact and problem.value(x) > problem.value(problem.start)
     return Verdict("budget", f"{used}, and ended worse than it began." if worse else f"{used}.")
