@@ -5,7 +5,6 @@ import re
 from PySide6.QtCore import QUrl
 from PySide6.QtGui import (
     QImage,
-    QPainter,
     QTextBlockFormat,
     QTextCharFormat,
     QTextCursor,
@@ -67,9 +66,9 @@ class Notes(QTextBrowser):
             if line is None:
                 cursor.insertText(formula)
                 continue
-            image, picture = self._centred(line), QTextImageFormat()
+            image, picture = self._on_baseline(line), QTextImageFormat()
             picture.setName(f"math:{number}")
-            picture.setVerticalAlignment(QTextCharFormat.VerticalAlignment.AlignMiddle)
+            picture.setVerticalAlignment(QTextCharFormat.VerticalAlignment.AlignBaseline)
             document.addResource(
                 QTextDocument.ResourceType.ImageResource.value, QUrl(picture.name()), image
             )
@@ -81,16 +80,11 @@ class Notes(QTextBrowser):
         cursor.select(QTextCursor.SelectionType.Document)
         cursor.mergeBlockFormat(spacing)
 
-    def _centred(self, line: Typeset) -> QImage:
-        """Qt can only centre an image on the line, so pad it until the baselines are level."""
+    def _on_baseline(self, line: Typeset) -> QImage:
+        """Qt sinks an image by the font's descent, so pad it below until the baselines agree."""
         density = self.devicePixelRatioF()
         glyphs = line.image(self._context.look.theme.ink, 1)
-        middle = (self.fontMetrics().ascent() - self.fontMetrics().descent()) / 2
-        below = line.depth + 1 + middle * density
-        half = round(max(below, glyphs.height() - below))
-        image = QImage(glyphs.width(), 2 * half, glyphs.format())
-        image.fill(0)
-        with QPainter(image) as painter:
-            painter.drawImage(0, round(half + below - glyphs.height()), glyphs)
+        padding = max(round(self.fontMetrics().descent() * density - line.depth - 1), -2)
+        image = glyphs.copy(0, 0, glyphs.width(), glyphs.height() + padding)
         image.setDevicePixelRatio(density)
         return image

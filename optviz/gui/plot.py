@@ -99,9 +99,10 @@ class Plot(QWidget):
     def _take_solution(self) -> None:
         solution = self._context.session.solution
         if solution and (subject := _subject(self.view, solution)) != self._subject:
+            if self._subject is None:  # not at every keystroke, which would shake the plot
+                self.canvas.reset_margins()
+                self.legend.reset_height()
             self._subject, self.box, self._steady = subject, None, False
-            self.canvas.reset_margins()
-            self.legend.reset_height()
         self._stale = True
         self._work()
 

@@ -31,6 +31,7 @@ class Session(QObject):
         self._worker = Background("solver", self)
         self._solver: Solver | None = None  # only the worker's thread may use it
         self._asked: object = None
+        self._answered: object = None
         self._wanted: Experiment | None = None
         self._cancelling = self._restarting = False
         self._early: Solution | None = None
@@ -47,7 +48,7 @@ class Session(QObject):
     @property
     def is_current(self) -> bool:
         """Whether `solution` is of the document as it now stands."""
-        return self.solution is not None and substance(self.solution.experiment) == self._asked
+        return self.solution is not None and self._answered == self._asked
 
     def set_paused(self, paused: bool) -> None:
         self.is_paused = paused
@@ -137,5 +138,5 @@ class Session(QObject):
         shown, now = solution.experiment, self._document.experiment
         if shown.view != now.view and shown.file == now.file:
             solution = replace(solution, experiment=shown.model_copy(update={"view": now.view}))
-        self.solution = solution
+        self.solution, self._answered = solution, substance(shown)
         self.solved.emit()

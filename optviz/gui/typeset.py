@@ -13,7 +13,7 @@ from optviz.arrays import Ints
 from optviz.gui.context import Context
 
 _LONGEST = 1500  # characters; more would take seconds and be unreadable
-_DELAY_MILLISECONDS = 60  # lets the plots, which matter more, have the processor first
+_DELAY_MILLISECONDS = 110  # lets the plots, which matter more, have the processor first
 _SMALLEST = 0.55  # of its natural size, that a line is shrunk to fit
 
 

@@ -22,6 +22,7 @@ _LONGEST_MOVE = 0.5  # of the terrain's length
 _BLIND_TRAVEL = 1e-4  # of it, for the whole of a run that could not afford to measure curvature
 _SPARE_TRAVEL = 10  # times the descent, which even the last step could cover in the run
 _RATE_MARGIN = 3  # c·μ in a step of c/t; below 1/2 the rate 1/t is lost, and μ is only estimated
+_FLATTER_FLOOR = 20  # times, that a curved valley's floor may be than where the first descent ends
 _NEGLIGIBLE = 1e-3  # of the length: scatter that is not worth a shorter step
 
 
@@ -95,7 +96,9 @@ def _end_steps(
     first = min(_ratio(1, curvature), _ratio(move, max(first_noise, last_noise)))
     if first == math.inf:  # a plane, as far as can be seen
         first = move / (steepness or 1)
-    last = min(first, _last_step(terrain, last_noise, updates))
+    uniform = problem.is_quadratic or problem.dimension == 1
+    margin = _RATE_MARGIN * (1 if uniform else _FLATTER_FLOOR)
+    last = min(first, _last_step(terrain, last_noise, updates, margin))
     if recipe.update == Update.PLAIN:
         return first, last
     # Momentum lengthens steps by 1/(1 − β), which only exact gradients can bear.
@@ -103,13 +106,13 @@ def _end_steps(
     return damping * first, damping * last
 
 
-def _last_step(terrain: Terrain, noise: float, updates: int) -> float:
+def _last_step(terrain: Terrain, noise: float, updates: int, margin: float) -> float:
     # L/(σ√T) suits any convex f (Nemirovski et al., 2009); with curvature μ, 1/(μT) does better.
     step = _ratio(_LONGEST_MOVE * terrain.length, noise * math.sqrt(updates))
     if noise and terrain.smallest:
         unheard = _NEGLIGIBLE * terrain.length / noise
         quiet = 2 * terrain.smallest * unheard * unheard
-        step = min(step, max(_RATE_MARGIN / (terrain.smallest * updates), quiet))
+        step = min(step, max(margin / (terrain.smallest * updates), quiet))
     # A sharp bottom needs a short step, but not one too short to get there.
     arrives = _ratio(_SPARE_TRAVEL * terrain.descent, terrain.steepness * updates)
     return min(step, max(_ratio(1, terrain.sharpness), arrives))

@@ -39,6 +39,7 @@ PROBLEMS = {
     "wall": noisy("exp(x) - 5x", 10),
     "sharp bottom": noisy("sqrt(1 + x^2)", 100, 0.01),
     "kinks": noisy("|x - 1| + 2|y|", (5, 3)),
+    "curved valley": noisy("(1 - x)^2 + 2(y - x^2)^2", (-1.2, 1.8), 0.1),
     "twenty": noisy("norm(x)^2", [1.0] * 20),
     "newsvendor": spec("max(3(xi - x), x - xi)", 0, random={"xi": "normal(100, 10)"}),
     "logistic": spec(
