@@ -10,6 +10,7 @@ from optviz.experiment.model import Experiment
 from optviz.export.layout import Layout
 from optviz.export.traces import save_trace
 from optviz.files import user_path
+from optviz.scenes.views import shown_views
 from optviz.solving.results import Solution
 from optviz.solving.solver import Solver
 from optviz.solving.summary import summary
@@ -30,14 +31,14 @@ class Result(Solution):
     def save_plot(
         self,
         path: Source,
-        view: str | Sequence[str] = ("landscape", "convergence"),
+        view: str | Sequence[str] | None = None,
         size: tuple[float, float] | None = None,
         dpi: float = 300,
     ) -> None:
         """Write views side by side as PNG, SVG or PDF. `size` is the whole figure's, in inches."""
         from optviz.export.figures import save_figure  # matplotlib is slow to import
 
-        views = [view] if isinstance(view, str) else view
+        views = [view] if isinstance(view, str) else view or shown_views(self.experiment)
         save_figure(self, user_path(path), Layout(views, size, dpi))
 
     def save_trace(self, path: Source, all_replicates: bool = False) -> None:

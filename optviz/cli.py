@@ -93,7 +93,7 @@ def _run_options(words: list[str]) -> argparse.Namespace:
         "--view",
         action="append",
         metavar="NAME",
-        help="landscape or convergence; repeat for several side by side (default: both)",
+        help="landscape, surface, sets, convergence or section; repeatable",
     )
     add("--size", type=_size, metavar="WxH", help="the figure's size in inches, such as 7x3.2")
     add("--dpi", type=float, default=300, help="a PNG's dots per inch (default: 300)")
@@ -114,10 +114,9 @@ def _run(words: list[str]) -> None:
     from optviz.api import run
     from optviz.export import traces
     from optviz.report import remarks, table
+    from optviz.scenes.views import shown_views
 
-    views = [
-        name for given in options.view or ["landscape,convergence"] for name in given.split(",")
-    ]
+    views = [name for given in options.view or shown_views(experiment) for name in given.split(",")]
     if options.trace:
         format_of(options.trace, traces.FORMATS)
     elif options.all_replicates:

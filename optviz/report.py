@@ -16,12 +16,15 @@ def point(x: Floats) -> str:
 
 
 def table(solution: Solution) -> str:
+    if not solution.experiment.has_problem:
+        return printable(solution.geometry.sentence())
     optimum = solution.optimum
     if optimum is None:
         heading = f"No optimum: {solution.why_no_optimum}."
     else:
         source = "estimated" if optimum.is_estimate else optimum.source
         heading = f"Optimum ({source}): f = {optimum.f:.10g} at {point(optimum.x)}"
+    heading += f"\n{solution.convexity.reason}" * bool(solution.convexity.reason)
     rows = [["run", "status", "updates", "readings", "f", "error", "x"]]
     notes = []
     for run in solution.runs:
@@ -39,7 +42,12 @@ def table(solution: Solution) -> str:
         notes += [f"{run.label}: {' '.join(sentences)}"] * bool(sentences)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-    parts = [heading, "\n".join(lines) * bool(solution.runs), "\n".join(notes)]
+    parts = [
+        heading,
+        "\n".join(lines) * bool(solution.runs),
+        "\n".join(notes),
+        solution.geometry.sentence(),
+    ]
     return printable("\n\n".join(filter(None, parts)))
 
 

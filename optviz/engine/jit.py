@@ -5,7 +5,7 @@ import inspect
 import sys
 import threading
 from collections.abc import Callable
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Generic, ParamSpec, TypeVar, cast, get_args, get_type_hints
 
@@ -57,6 +57,8 @@ class Kernel(Generic[P, R]):
     An array is annotated with its numba type: `Annotated[Floats, float64[:, ::1]]`.
     """
 
+    _flags = _FLAGS
+
     def __init__(self, function: Callable[P, R]) -> None:
         hints = get_type_hints(function, include_extras=True)
         self._signature = tuple(
@@ -66,9 +68,9 @@ class Kernel(Generic[P, R]):
         self._name = f"{function.__name__}_{_fingerprint(Path(inspect.getfile(function)).parent)}"
         function.__qualname__ = self._name
         try:
-            self._dispatcher = numba.njit(function, cache=True, **_FLAGS)
+            self._dispatcher = numba.njit(function, cache=True, **self._flags)
         except RuntimeError:  # no folder can be written
-            self._dispatcher = numba.njit(function, **_FLAGS)
+            self._dispatcher = numba.njit(function, **self._flags)
         self._entry: Callable[..., R] | None = None
         self._lock = threading.Lock()
         KERNELS.append(self)
@@ -100,6 +102,19 @@ class Kernel(Generic[P, R]):
             ):
                 raise TypeError(f"{self._name} needs a contiguous {kind}")
         return (self._entry or self.load())(*args)
+
+
+class Callback(Kernel[P, R]):
+    """A kernel that other kernels `call` by its address, so that they need not compile it again."""
+
+    _flags = _FLAGS | {"no_cfunc_wrapper": False}
+
+    @cached_property
+    def address(self) -> int:
+        self.load()
+        compiled = self._dispatcher.overloads[self._signature]
+        name = compiled.fndesc.llvm_cfunc_wrapper_name
+        return int(compiled.library.get_pointer_to_function(name))
 
 
 def _type(hint: Any) -> Any:

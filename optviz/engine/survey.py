@@ -4,7 +4,7 @@ import numpy as np
 
 from optviz.engine.jit import Kernel
 from optviz.engine.layout import Oracle
-from optviz.engine.pointers import Vector, shifted
+from optviz.engine.pointers import Vector, call, shifted
 from optviz.engine.readings import draw, mean_of, noisy_gradient, noisy_value
 
 
@@ -49,3 +49,20 @@ def sample(
             values[k] = noisy_gradient(oracle, rng, x, drawn, out)
         else:
             values[k] = noisy_value(oracle, rng, x, drawn)
+
+
+@Kernel
+def read_all(
+    address: int,
+    parameters: Vector,
+    points: Vector,
+    directions: Vector,
+    count: int,
+    dimension: int,
+    values: Vector,
+    out: Vector,
+) -> None:
+    """A function that has no random variables, such as a constraint's, at each point."""
+    for k in range(count):
+        x, direction = shifted(points, k * dimension), shifted(directions, k * dimension)
+        values[k] = call(address, (x, x, parameters, direction, shifted(out, k * dimension)))

@@ -6,7 +6,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainValidator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    PlainValidator,
+    model_validator,
+)
 
 from optviz.errors import InputError, suggest
 from optviz.formula.tokens import is_name
@@ -89,6 +96,15 @@ Formulas = Annotated[tuple[str, ...], PlainValidator(_formulas)]
 Text = Annotated[str, PlainValidator(_text)]
 Real = Annotated[float, BeforeValidator(_real)]
 Name = Annotated[str, PlainValidator(_name)]
+
+
+def _increasing(ends: tuple[float, float]) -> tuple[float, float]:
+    if not -1e150 < ends[0] < ends[1] < 1e150:
+        raise ValueError("must be [low, high], with low below high")
+    return ends
+
+
+Range = Annotated[tuple[float, float], AfterValidator(_increasing)]
 
 
 def choice(words: Any, **aliases: str) -> BeforeValidator:

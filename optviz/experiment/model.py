@@ -20,13 +20,22 @@ from optviz.experiment.fields import (
     choice,
 )
 from optviz.experiment.run import Run
-from optviz.experiment.view import View
+from optviz.experiment.sets import SetSpec
+from optviz.experiment.view import Tab, View
 from optviz.formula.tokens import canonical
 
 FORMAT = 1
 MAX_VARIABLES = 100_000
 MAX_RUNS = 50
-Topic = Literal["descent", "test-functions", "stochastic-approximation"]
+MAX_SETS = 10
+Topic = Literal[
+    "descent",
+    "test-functions",
+    "convex-sets",
+    "convex-functions",
+    "constrained-problems",
+    "stochastic-approximation",
+]
 
 
 class Parameter(Section):
@@ -80,6 +89,9 @@ class ProblemSpec(Section):
     mean: Formulas | None = Field(
         None, description="The mean over the random variables, if known. Otherwise it is estimated."
     )
+    subject_to: Formulas | None = Field(
+        None, description="Convex constraints, such as 0 <= x <= 1, x + y == 1, x^2 + y^2 <= 4."
+    )
     penalty: Formula | None = Field(None, description="Added to the function minimised.")
     weight: Annotated[Number, Limits(0, slider=(1e-3, 100))] = Field(
         1, description="Multiplies the penalty."
@@ -113,12 +125,28 @@ class Experiment(Section):
     )
     parameters: dict[Name, Parameter] = Field({})
     define: dict[Name, Formula] = Field({})
-    problem: ProblemSpec
+    # A file of sets alone stands on the empty problem, so that nothing else need do without one.
+    problem: ProblemSpec = ProblemSpec(objective="0", start={"x": 0, "y": 0})
+    set: tuple[SetSpec, ...] = Field((), max_length=MAX_SETS)
     run: tuple[Run, ...] = Field((), max_length=MAX_RUNS)
     view: View = View()
 
     _text: str = PrivateAttr("")
     _file: Path | None = PrivateAttr(None)
+
+    @model_validator(mode="after")
+    def _check_subject(self) -> Self:
+        if not self.has_problem and (self.run or not self.set):
+            raise ValueError("a [problem] is required, unless there are only [[set]] tables")
+        return self
+
+    @property
+    def has_problem(self) -> bool:
+        return "problem" in self.model_fields_set
+
+    @property
+    def tab(self) -> Tab:
+        return self.view.tab or "landscape" if self.has_problem else "sets"
 
     @classmethod
     def of(cls, content: Mapping[str, Any], text: str = "", file: Path | None = None) -> Self:

@@ -2,22 +2,17 @@
 
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
-from optviz.experiment.fields import Section, choice
+from optviz.experiment.convexity import SectionView, SurfaceView
+from optviz.experiment.fields import Range, Section, choice
+from optviz.experiment.sets import SetsView
 
 Quantity = Literal["error", "f", "distance", "gradient"]
 Clock = Literal["t", "evaluations"]
+Tab = Literal["landscape", "surface", "sets"]
+Side = Literal["convergence", "section"]
 Anchor = Literal["optimum", "start"]
-
-
-def _increasing(ends: tuple[float, float]) -> tuple[float, float]:
-    if not -1e150 < ends[0] < ends[1] < 1e150:
-        raise ValueError("must be [low, high], with low below high")
-    return ends
-
-
-Range = Annotated[tuple[float, float], AfterValidator(_increasing)]
 
 
 class View(Section):
@@ -36,6 +31,16 @@ class View(Section):
     t: int | None = Field(
         None, ge=0, description="The time shown. By default a figure shows the end."
     )
+    indefinite: bool = Field(False, description="Mark where the Hessian has a negative eigenvalue.")
+    projections: bool = Field(True, description="Show each step before it was projected.")
+    central_path: bool = Field(True, description="Draw the path that a log barrier follows.")
+    multipliers: bool = Field(True, description="At the optimum, show −∇f and what holds it back.")
+    cuts: bool = Field(False, description="Shade what the gradients so far have ruled out.")
+    tab: Annotated[Tab, choice(Tab)] | None = Field(None, description="The main view.")
+    side: Annotated[Side, choice(Side)] = Field("convergence", description="The view beside it.")
+    section: SectionView = SectionView()
+    surface: SurfaceView = SurfaceView()
+    sets: SetsView = SetsView()
     quantity: Annotated[Quantity, choice(Quantity)] = Field(
         "error", description="What the convergence curves measure."
     )

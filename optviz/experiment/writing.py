@@ -15,6 +15,7 @@ from optviz.experiment.model import FORMAT, Experiment
 from optviz.experiment.reading import from_text
 from optviz.files import replacing
 
+_LISTS = (("run",), ("set",))
 _STRING_OR_COMMENT = re.compile(
     r"""\"{3}(?:\\.|[^\\])*?"{3,5}|'{3}.*?'{3,5}|"(?:\\.|[^"\\])*"|'[^']*'|(#[^\n]*)""", re.DOTALL
 )
@@ -72,8 +73,8 @@ def _update(table: Any, before: Any, after: Any, key: Key, removed: list[str]) -
         old, here = before.get(name), (*key, name)
         if repr(old) == repr(new):  # unlike `==`, this sees the order of names
             continue
-        if here == ("run",) and old and new:
-            _update_runs(table[name], old, new, removed)
+        if here in _LISTS and old and new:
+            _update_list(table[name], old, new, here, removed)
         elif isinstance(new, dict) and old and _can_update(table[name], old, new, here):
             _update(table[name], old, new, here, removed)
         else:
@@ -89,8 +90,8 @@ def _can_update(table: Any, old: dict[str, Any], new: dict[str, Any], key: Key) 
     return isinstance(table, dict) and in_order and not grows
 
 
-def _update_runs(
-    tables: AoT | Array, before: list[Any], after: list[Any], removed: list[str]
+def _update_list(
+    tables: AoT | Array, before: list[Any], after: list[Any], key: Key, removed: list[str]
 ) -> None:
     """Each table follows its run, and takes its comments along."""
     inline, sources = isinstance(tables, Array), _match(before, after)
@@ -101,7 +102,7 @@ def _update_runs(
         ]
         tables.clear()
         for source, run in zip(sources, after, strict=True):
-            table = _item(run, ("run",), inline) if source is None else old[source]
+            table = _item(run, key, inline) if source is None else old[source]
             if not inline:
                 table.trivia.indent = "\n" * bool(tables) + table.trivia.indent.lstrip("\n")
             tables.append(table)
@@ -109,7 +110,7 @@ def _update_runs(
             tables[-1].add(tomlkit.ws(ending))
     for index, source in enumerate(sources):
         if source is not None:
-            _update(tables[index], before[source], after[index], ("run", index), removed)
+            _update(tables[index], before[source], after[index], (*key, index), removed)
 
 
 def _attach_headings(tables: AoT | Array) -> str:
@@ -161,7 +162,7 @@ def _item(value: Any, key: Key, inline: bool = False) -> Any:
     value = _short(value, key)
     if isinstance(value, str) and "\n" in value and value.replace("\n", "").isprintable():
         return tomlkit.string(value, multiline=True)
-    if key == ("run",) and isinstance(value, list) and value:
+    if key in _LISTS and isinstance(value, list) and value:
         return AoT([_item(run, key) for run in value])
     if not isinstance(value, dict):
         return value

@@ -9,14 +9,16 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, PathPatch
 from matplotlib.path import Path
+from matplotlib.text import Text as Lettering
 
 from optviz.arrays import Floats, Ints
 from optviz.scenes.frame import Box, Frame
-from optviz.scenes.outlines import CROSS, STAR, arrow_parts
-from optviz.scenes.shapes import Arrows, Line, Markers, Region, Scene, Shape, Trail
+from optviz.scenes.outlines import CROSS, STAR, arrow_parts, text_corner
+from optviz.scenes.shapes import Arrows, Line, Markers, Region, Scene, Shape, Text, Trail
 from optviz.scenes.strokes import DOT_CLEARANCE, DOT_RADIUS, strokes
 
 _POINTS = 0.6  # to a pixel: finer than on screen, as print is
+_LETTER = 9.3  # pixels: the size of lettering
 _EVERY_SEGMENT = 5000  # a shorter trail is written whole
 _REACH = 50  # pictures' widths, beyond which other programs mishandle coordinates
 
@@ -49,6 +51,8 @@ def legend_handle(shape: Shape) -> Artist:
 
 
 def _artists(shape: Shape, box: Box, frame: Frame) -> list[Artist]:
+    if isinstance(shape, Text):
+        return [_text(shape, box, frame)] if box.holds(shape.points[0]) else []
     if isinstance(shape, Region):
         return [PathPatch(_rings(shape.points), **_fill(shape))]
     if isinstance(shape, Arrows):
@@ -64,6 +68,25 @@ def _artists(shape: Shape, box: Box, frame: Frame) -> list[Artist]:
         return [artist for part in parts for artist in _artists(part, box, frame)]
     points = shape.points[box.holds(shape.points)] if isinstance(shape, Markers) else shape.points
     return [Line2D(points[:, 0], points[:, 1], **_pen(shape))]
+
+
+def _text(shape: Text, box: Box, frame: Frame) -> Artist:
+    pixel, size = box.spans / frame.size, np.array([0.56 * len(shape.text) + 0.4, 1.3]) * _LETTER
+    corner = text_corner(
+        (shape.points[0] - box.low) / pixel, shape.side, size, (frame.width, frame.height)
+    )
+    x, y = box.low + (corner + size / 2) * pixel
+    patch = {"boxstyle": "round,pad=0.15", "facecolor": shape.paper, "linewidth": 0, "alpha": 0.8}
+    return Lettering(
+        x,
+        y,
+        shape.text,
+        color=shape.colour,
+        size=0.75 * _LETTER,
+        ha="center",
+        va="center",
+        bbox=patch,
+    )
 
 
 def _rings(points: Floats) -> Path:

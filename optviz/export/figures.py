@@ -79,7 +79,7 @@ def _style(theme: Theme) -> Any:
 def _figure(solution: Solution, layout: Layout) -> Figure:
     figure = Figure(layout.inches)
     engine = ConstrainedLayoutEngine(wspace=0.04)
-    weights = [1.15 if name == "landscape" else 1 for name in layout.views]
+    weights = [1 if name in ("convergence", "section") else 1.15 for name in layout.views]
     figure.set_layout_engine(engine)
     panels = figure.subplots(1, len(layout.views), squeeze=False, width_ratios=weights)[0]
     t = solution.experiment.view.t

@@ -100,7 +100,7 @@ def power(caveats: Caveats, base: Node, exponent: Node) -> Node:
 def _kinks_at_zero(node: Node) -> bool:
     """|u|, a norm or max(0, u): a power above 1 smooths these."""
     hinge = node.op == "select" and any(branch.equals(0) for branch in node.args[1:])
-    return hinge or node.op in ("abs", "sqrt") or node in node.graph.norms
+    return hinge or node.graph.meaning(node)[0] in ("abs", "sqrt", "norm")
 
 
 def _multiplied(base: Node, n: int) -> Node:
@@ -114,7 +114,8 @@ def _square(node: Node) -> Node:
     """Squares undo roots and bars, so that ‖x‖² has its true curvature at 0."""
     if node.op == "sqrt":
         return node.args[0]
-    if parts := node.graph.norms.get(node):
+    function, parts = node.graph.meaning(node)
+    if function == "norm":
         return node.graph.total([part * part for part in parts])
     inner = node.args[0] if node.op == "abs" else node
     return inner * inner
@@ -154,11 +155,11 @@ def _atan2(caveats: Caveats, y: Node, x: Node) -> Node:
 
 
 def _larger(a: Node, b: Node) -> Node:
-    return (a >= b).select(a, b)
+    return a.graph.name((a >= b).select(a, b), "max", a, b)
 
 
 def _smaller(a: Node, b: Node) -> Node:
-    return (a <= b).select(a, b)
+    return a.graph.name((a <= b).select(a, b), "min", a, b)
 
 
 def _extreme(choose: Callable[[Node, Node], Node]) -> Callable[..., Node]:
@@ -188,7 +189,7 @@ def _norm(caveats: Caveats, *items: Node) -> Node:
         return caveats.kink(abs(items[0]))
     unit = _unit(items)
     length = unit * unit.graph.total([_square(item / unit) for item in items]).apply("sqrt")
-    length.graph.norms[length] = items
+    length.graph.name(length, "norm", *items)
     smooth = any(item.sign is Sign.POSITIVE for item in items)
     return length if smooth else caveats.kink(length)
 
@@ -245,5 +246,17 @@ FUNCTIONS = {
     "norm": Function(_norm, gathers=True),
     "pnorm": Function(_pnorm, 2, gathers=True),
 }
+
+
+def _named(name: str, function: Function) -> Function:
+    def build(caveats: Caveats, *args: Node) -> Node:
+        return args[0].graph.name(function.build(caveats, *args), name, *args)
+
+    return function._replace(build=build)
+
+
+# These are built of other operations, in which rules of convexity would not recognise them.
+for _name in ("relu", "sigmoid", "softplus", "huber", "logsumexp", "geomean", "pnorm"):
+    FUNCTIONS[_name] = _named(_name, FUNCTIONS[_name])
 # `if` and `sum` decide how their arguments are read, so the expander builds them itself.
 FUNCTION_NAMES = frozenset(FUNCTIONS) | {"if", "sum"}

@@ -108,7 +108,8 @@ class Graph:
         self._parameters = np.array(parameters, dtype=float)
         self._fixed: dict[Node, float] = {}
         self.nodes: dict[tuple[Any, ...], Node] = {}
-        self.norms: dict[Node, tuple[Node, ...]] = {}  # what each norm is of, to square it exactly
+        # What a node built of many operations stands for, such as ("norm", its entries).
+        self.atoms: dict[Node, tuple[str, tuple[Node, ...]]] = {}
         self.applied = 0  # operations asked for, whether or not they made a node
 
     def _intern(self, op: str, args: tuple[Node, ...], value: float = 0) -> Node:
@@ -147,6 +148,15 @@ class Graph:
             self._fixed[node] = float(evaluate([node], {"parameter": self._parameters})[0])
             self.applied += len(ordered([node]))
         return self._fixed[node]
+
+    def name(self, node: Node, function: str, *args: Node) -> Node:
+        if node not in args and node.args:
+            self.atoms[node] = function, args
+        return node
+
+    def meaning(self, node: Node) -> tuple[str, tuple[Node, ...]]:
+        """The function and arguments that a node was typed as, or else its own operation."""
+        return self.atoms.get(node, (node.op, node.args))
 
     def total(self, terms: Sequence[Node]) -> Node:
         """The sum, left to right as it was typed."""

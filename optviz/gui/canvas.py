@@ -35,8 +35,8 @@ class Canvas(pg.PlotWidget):  # type: ignore[misc]
     moved = Signal()  # panned or zoomed
     resized = Signal()
     fit_wanted = Signal()
-    grabbed = Signal(str)
-    dragged = Signal(str, float, float)
+    grabbed = Signal(Handle)
+    edited = Signal(object, bool)  # changes, and whether more of the same drag will follow
     released = Signal()
     picked = Signal(int, int)  # a run's index and a time
     hovered = Signal(str)
@@ -49,6 +49,7 @@ class Canvas(pg.PlotWidget):  # type: ignore[misc]
         self._backdrop = QImage()
         self._holding: Handle | None = None
         self._pressed_at: QPointF | None = None
+        self._origin = np.zeros(2)
         self._ink_colour = QColor()
         self._plot = self.getPlotItem()
         self._view = self._plot.getViewBox()
@@ -180,6 +181,7 @@ class Canvas(pg.PlotWidget):  # type: ignore[misc]
         self.setFocus()
         if event.button() == Qt.MouseButton.LeftButton:
             self._pressed_at, self._holding = event.position(), self._handle_at(*self._local(event))
+            self._origin = np.array(self.area.point(*self._local(event)))
         if not self._holding:
             super().mousePressEvent(event)
 
@@ -201,9 +203,8 @@ class Canvas(pg.PlotWidget):  # type: ignore[misc]
                 Qt.CursorShape.SizeAllCursor if over else Qt.CursorShape.ArrowCursor
             )
         elif self._pressed_at is None:
-            self.dragged.emit(
-                self._holding, *area.point(min(max(x, 0), area.width), min(max(y, 0), area.height))
-            )
+            point = area.point(min(max(x, 0), area.width), min(max(y, 0), area.height))
+            self.edited.emit(self._holding.drag(self._origin, np.array(point)), True)
         self.hovered.emit(
             self.picture.scene.readout(*area.point(x, y)) if self.picture and inside else ""
         )
@@ -228,6 +229,8 @@ class Canvas(pg.PlotWidget):  # type: ignore[misc]
             trail, row = found
             gaps = np.hypot(*(drawn.pixels(trail.points[row - 1 : row + 1]) - point).T)
             self.picked.emit(trail.run, int(trail.t[row - int(gaps[0] < gaps[1])]))
+        else:
+            self.edited.emit(scene.click(self._origin), False)
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         self.fit_wanted.emit()

@@ -20,7 +20,7 @@ from optviz.experiment.writing import to_text
 from optviz.formula.functions import FUNCTION_NAMES
 from optviz.gui.document import Document
 from optviz.gui.widgets import Remark
-from optviz.problems.formulas import build_problem
+from optviz.solving.solver import Solver
 
 Button = QMessageBox.StandardButton
 _HELP = f"""\
@@ -105,7 +105,7 @@ class TextDialog(QDialog):
 def edit_as_text(parent: QWidget, document: Document) -> None:
     def apply(text: str) -> None:
         experiment = from_text(text, document.experiment.file)
-        build_problem(experiment)
+        Solver(experiment)
         document.replace(experiment, "text")
 
     TextDialog(parent, "Experiment as text", to_text(document.experiment), apply).open()

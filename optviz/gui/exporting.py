@@ -17,6 +17,7 @@ from optviz.gui.context import Context
 from optviz.gui.dialogs import ask
 from optviz.gui.export_dialog import ExportDialog
 from optviz.gui.filing import choose_destination
+from optviz.scenes.views import shown_views
 from optviz.solving.results import Solution
 
 _FIGURES = {"PDF (*.pdf)": "pdf", "SVG (*.svg)": "svg", "PNG (*.png)": "png"}
@@ -57,10 +58,12 @@ class Exporting:
     def figure(self, stem: str, boxes: dict[str, Any]) -> None:
         if (solution := self._solution()) is None:
             return
+        views = shown_views(solution.experiment)
+        size = self._layout.size if len(views) == len(self._layout.views) else None
         dialog = ExportDialog(
             self._window,
             self._context.press,
-            replace(self._layout, boxes=boxes),
+            replace(self._layout, views=views, boxes=boxes, size=size),
             lambda layout: png(solution, layout),
         )
         accepted, layout = dialog.exec(), dialog.chosen

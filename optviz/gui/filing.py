@@ -12,7 +12,7 @@ from optviz.experiment.writing import save
 from optviz.gui.context import Context
 from optviz.gui.dialogs import Button, ask
 from optviz.gui.recent import recent_files, remember
-from optviz.problems.formulas import build_problem
+from optviz.solving.solver import Solver
 
 _EXPERIMENTS = {"Experiments (*.toml)": "toml"}
 _BLANK = """\
@@ -80,7 +80,7 @@ class Filing:
         try:
             experiment = read(path)
             with blame(file=path):
-                build_problem(experiment)
+                Solver(experiment)
         except InputError as error:
             ask(self._window, f"{path.name} cannot be opened.", str(error))
             return
@@ -100,7 +100,7 @@ class Filing:
     def _save_to(self, path: Path) -> bool:
         experiment = self._document.experiment
         try:
-            build_problem(experiment)
+            Solver(experiment)
         except InputError as error:
             ask(
                 self._window,

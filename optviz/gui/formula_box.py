@@ -1,9 +1,13 @@
 """The box that the formula is typed in, which underlines a mistake where it is."""
 
+from collections.abc import Sequence
+
 from PySide6.QtCore import QEvent, QMimeData, Qt, Signal
 from PySide6.QtGui import QColor, QFocusEvent, QKeyEvent, QTextCharFormat, QTextCursor
 from PySide6.QtWidgets import QPlainTextEdit, QTextEdit
 
+from optviz.gui.editors import Editor
+from optviz.gui.texts import read_lines
 from optviz.gui.widgets import is_history_key, mark
 
 _MOST_LINES = 5
@@ -78,3 +82,19 @@ class FormulaBox(QPlainTextEdit):
     def focusOutEvent(self, event: QFocusEvent) -> None:
         super().focusOutEvent(event)
         self.finished.emit()
+
+
+class Lines(Editor):
+    """A list of formulas, one to a line."""
+
+    def __init__(self, hint: str) -> None:
+        self.box = FormulaBox()
+        super().__init__(self.box)
+        self.box.takes_lines = True
+        self.box.setPlaceholderText(hint)
+        self.box.typed.connect(lambda text: self.edited.emit(lambda: read_lines(text), True))
+        self.box.finished.connect(self.finished)
+
+    def show_value(self, value: Sequence[str] | None) -> None:
+        if read_lines(self.box.toPlainText()) != (value and list(value)):
+            self.box.show_text("\n".join(value or ()))

@@ -10,8 +10,8 @@ from PySide6.QtGui import QBrush, QColor, QPainter, QPainterPath, QPen
 
 from optviz.arrays import Floats
 from optviz.scenes.frame import Box
-from optviz.scenes.outlines import CROSS, STAR, arrow_parts
-from optviz.scenes.shapes import Arrows, Line, Markers, Region, Shape
+from optviz.scenes.outlines import CROSS, STAR, arrow_parts, text_corner
+from optviz.scenes.shapes import Arrows, Line, Markers, Region, Shape, Text
 
 _REACH = 30_000.0  # pixels; Qt's rasteriser overflows a little past this
 _SPECK = 4  # a marker this small is one of a cloud, and need not be round
@@ -41,7 +41,9 @@ class Screen:
         return QRectF(left, top, right - left, bottom - top)
 
     def distance(self, shape: Shape, x: float, y: float) -> float:
-        """From a pixel to a shape's points, or to the line through them."""
+        """From a pixel to a shape's points, to the line through them, or to their inside."""
+        if isinstance(shape, Region):
+            return 0.0 if _path(self.pixels(shape.points)).contains(QPointF(x, y)) else np.inf
         offsets = self.pixels(shape.points) - (x, y)
         if isinstance(shape, Line):
             ways = np.diff(offsets, axis=0)
@@ -67,6 +69,9 @@ def paint_shapes(painter: QPainter, shapes: Iterable[Shape], screen: Screen) -> 
             shafts, heads = arrow_parts(screen.pixels(shape.tails), pixels, shape.head)
             _stroke(painter, shafts, colour, shape.width)
             painter.fillPath(_path(heads), colour)
+        elif isinstance(shape, Text):
+            if screen.box.holds(shape.points[0]):
+                _text(painter, shape, pixels[0], screen)
         elif isinstance(shape, Markers):
             _markers(painter, shape, pixels[screen.box.holds(shape.points)], colour)
 
@@ -86,6 +91,21 @@ def _stroke(
     if dashed:
         pen.setDashPattern([5, 4])
     painter.strokePath(_path(pixels), pen)
+
+
+def _text(painter: QPainter, shape: Text, anchor: Floats, screen: Screen) -> None:
+    metrics, paper = painter.fontMetrics(), QColor(shape.paper)
+    size = np.array([metrics.horizontalAdvance(shape.text) + 6, metrics.height()])
+    corner = text_corner(
+        anchor * (1, -1) + (0, screen.height), shape.side, size, (screen.width, screen.height)
+    )
+    place = QRectF(corner[0], screen.height - corner[1] - size[1], *size)
+    paper.setAlphaF(0.8)
+    painter.setPen(Qt.PenStyle.NoPen)
+    painter.setBrush(paper)
+    painter.drawRoundedRect(place, 3, 3)
+    painter.setPen(QColor(shape.colour))
+    painter.drawText(place, Qt.AlignmentFlag.AlignCenter, shape.text)
 
 
 def _markers(painter: QPainter, shape: Markers, pixels: Floats, colour: QColor) -> None:

@@ -2,25 +2,28 @@
 
 import sys
 import time
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QGridLayout, QWidget
 
+from optviz.errors import InputError
 from optviz.gui.background import Abandoned, Background
 from optviz.gui.canvas import Canvas, Picture
 from optviz.gui.context import Context
 from optviz.gui.legend import KeyBar, Legend
 from optviz.scenes.frame import FINE, QUICK, Box, Frame
 from optviz.scenes.ink import Ink
-from optviz.scenes.shapes import Handle, Trail
+from optviz.scenes.shapes import Changes, Handle, Trail
 from optviz.scenes.views import VIEWS
 from optviz.scenes.wording import level_change
 from optviz.solving.results import Solution
 
 # A picture is finished if that is quick, or a continuous drag would never show one.
 _PATIENCE_SECONDS = 0.08
+_NEW = object()  # the subject of an experiment that has just been opened
 
 
 class Plot(QWidget):
@@ -32,7 +35,7 @@ class Plot(QWidget):
         self._worker = Background(view, self)
         self._stale = False  # a newer picture is wanted
         self._outdated = False  # and the one in hand is of no use
-        self._subject: object = None
+        self._subject: object = _NEW
         self._steady = False
         self._size = (1.0, 1.0)
         self._t = 0
@@ -57,7 +60,7 @@ class Plot(QWidget):
         canvas.resized.connect(self._take_size)
         canvas.fit_wanted.connect(self.fit)
         canvas.grabbed.connect(self._grab)
-        canvas.dragged.connect(self._drag)
+        canvas.edited.connect(self._edit)
         canvas.picked.connect(self._pick)
         self.key.dragged.connect(
             lambda level: context.document.edit(level_change(level), ongoing=True)
@@ -94,12 +97,12 @@ class Plot(QWidget):
         self._outdated = True
 
     def _forget(self) -> None:
-        self._subject = None
+        self._subject = _NEW
 
     def _take_solution(self) -> None:
         solution = self._context.session.solution
         if solution and (subject := _subject(self.view, solution)) != self._subject:
-            if self._subject is None:  # not at every keystroke, which would shake the plot
+            if self._subject is _NEW:  # not at every keystroke, which would shake the plot
                 self.canvas.reset_margins()
                 self.legend.reset_height()
             self._subject, self.box, self._steady = subject, None, False
@@ -117,7 +120,7 @@ class Plot(QWidget):
             self._size,
             (area.width, area.height),
         )
-        if self.box and self.canvas.picture and self.canvas.picture.scene.key:  # keep the aspect
+        if self.box and self.canvas.picture and self.canvas.picture.scene.is_map:
             margin = self.box.spans * (size / before - 1) / 2
             self.box = Box.between(self.box.low - margin, self.box.high + margin)
             self.canvas.set_box(self.box)
@@ -138,12 +141,12 @@ class Plot(QWidget):
 
     def _grab(self, handle: Handle) -> None:
         self.box = self.canvas.area.box
-        if handle != "level":  # the level is about the iterate on show, so that stays
+        if handle.re_solves:
             self._context.playback.hold(True)
 
-    def _drag(self, handle: Handle, x: float, y: float) -> None:
-        if self.canvas.picture and not self._context.session.error:
-            self._context.document.edit(self.canvas.picture.scene.drag(handle, x, y), ongoing=True)
+    def _edit(self, changes: Changes, ongoing: bool) -> None:
+        with suppress(InputError, LookupError):  # the picture may be of an older experiment
+            self._context.document.edit(changes, ongoing)
 
     def _pick(self, run: int, t: int) -> None:
         self._context.document.look("follow", run + 1)
@@ -209,4 +212,4 @@ def _subject(name: str, solution: Solution) -> object:
     formulas = problem.objective, problem.drift, problem.maximize, solution.variables
     if name == "convergence":
         return formulas, view.quantity, view.against, view.log_x, view.log_y, not solution.optimum
-    return formulas, view.axes
+    return None if name == "sets" else (formulas, view.axes)

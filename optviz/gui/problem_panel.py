@@ -13,15 +13,16 @@ from optviz.formula.parser import parse
 from optviz.gui.context import Context
 from optviz.gui.editors import Entry, Options, editor_for
 from optviz.gui.form import Disclosure, Form, bind
-from optviz.gui.formula_box import FormulaBox
+from optviz.gui.formula_box import FormulaBox, Lines
 from optviz.gui.parameters import Parameters
 from optviz.gui.picker import Picker
 from optviz.gui.texts import read_assignments
 from optviz.gui.typeset import MathLabel
-from optviz.gui.widgets import Remark, scrolling
+from optviz.gui.verdict import Verdict
+from optviz.gui.widgets import Remark, button, scrolling
 
 _GOALS = {"minimize": "minimise", "maximize": "maximise", "drift": "root of"}
-_COMMON = ("start", "noise", "gradient_noise")
+_COMMON = ("start", "subject_to", "noise", "gradient_noise")
 _HINTS = {
     "random": "xi = normal(0, 1)",
     "mean": "estimated",
@@ -52,6 +53,10 @@ class ProblemPanel(QWidget):
             Parameters(context),
             Disclosure("More"),
         )
+        self.verdict = Verdict(context)
+        self.adder = button(
+            "plus", "Add a function to minimise", self._add_problem, "Add a problem"
+        )
         self._offered: object = None
         self._add_rows()
         self._lay_out()
@@ -68,6 +73,8 @@ class ProblemPanel(QWidget):
     def _add_rows(self) -> None:
         for key in (*_COMMON, *_HINTS):
             editor = editor_for(ProblemSpec, key, _HINTS.get(key, ""))
+            if key == "subject_to":
+                editor = Lines("none; try x + y <= 1")
             self.form.add(key, editor, partial(_problem_key, key), ProblemSpec.help(key))
         definitions = Entry(read_assignments, hint="r = x^2 + y^2")
         self.form.add("define", definitions, lambda: ("define",), "Named parts of the formula.")
@@ -83,7 +90,14 @@ class ProblemPanel(QWidget):
         column.addLayout(heading)
         column.addWidget(self.fault)
         column.addLayout(self.offers)
-        for widget in (self.typeset, self.parameters, self.form, self.more):
+        for widget in (
+            self.typeset,
+            self.verdict,
+            self.parameters,
+            self.form,
+            self.more,
+            self.adder,
+        ):
             column.addWidget(widget)
         column.addStretch()
         top, outer = QHBoxLayout(), QVBoxLayout(self)
@@ -93,6 +107,11 @@ class ProblemPanel(QWidget):
         outer.setSpacing(4)
         outer.addLayout(top)
         outer.addWidget(scrolling(body))
+
+    def _add_problem(self) -> None:
+        problem = {"objective": "x^2 + 4y^2", "start": {"x": 2, "y": 1}}
+        runs = [{"label": "GD", "method": "gd"}]
+        self._context.document.edit({("problem",): problem, ("run",): runs, ("view", "tab"): None})
 
     def _formula_changes(self, text: str) -> dict[Key, Any]:
         problem = self._context.document.experiment.problem
@@ -129,6 +148,9 @@ class ProblemPanel(QWidget):
             self.typeset.set_lines(lines)
         self.parameters.refresh()
         self.form.show_values()
+        for widget in (self.goal, self.formula, self.typeset, self.form, self.more):
+            widget.setVisible(experiment.has_problem)
+        self.adder.setVisible(not experiment.has_problem)
         given = {*problem.model_fields_set, *["define"] * bool(experiment.define)}
         wanted = {*self.form.rows} if self.more.isChecked() else {*_COMMON}
         wanted -= {*_OBJECTIVE_ONLY} if is_drift else set()
@@ -138,7 +160,7 @@ class ProblemPanel(QWidget):
 
     def _show_fault(self) -> None:
         error, problem = self._context.session.error, self._context.document.experiment.problem
-        placed = self.form.show_fault(error)
+        placed = self.form.show_fault(error) or bool(error and error.key[:1] == ("set",))
         in_formula = error is not None and error.key[1:2] in (("objective",), ("drift",))
         span = error.span if error and in_formula else None
         if error and span and len(error.key) > 2 and problem.drift:

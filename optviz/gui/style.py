@@ -18,6 +18,7 @@ QToolBar { border: none; spacing: 3px; padding: 2px 6px; }
 QToolBar#timeline { border-top: 1px solid $border; }
 QTabWidget::pane { border: none; }
 QTabBar::tab { padding: 3px 10px; color: $muted; font-weight: 600; border: none; }
+QTabBar::tab:disabled { color: $border; }
 QTabBar::tab:selected { color: $ink; border-bottom: 2px solid $accent; }
 QLineEdit, QPlainTextEdit, QTreeWidget, QComboBox {
     background: $paper; border: 1px solid $border; border-radius: 4px; padding: 1px 3px;

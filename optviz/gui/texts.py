@@ -43,6 +43,11 @@ def read_assignments(text: str) -> dict[str, Any] | None:
     return table or None
 
 
+def read_lines(text: str) -> list[str] | None:
+    """Formulas on lines of their own, or with commas between."""
+    return [item.strip() for line in text.split("\n") for item in _items(line)] or None
+
+
 def _items(text: str) -> list[str]:
     """The parts between commas or semicolons that no bracket encloses."""
     items, depth, start = [], 0, 0

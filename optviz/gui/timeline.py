@@ -11,6 +11,7 @@ from optviz.gui.playback import SPEEDS
 from optviz.gui.style import icon
 from optviz.gui.widgets import Choice, Slider
 
+_PLAYBACK = ("first", "back", "play", "forward", "last")
 _POSITIONS = 100_000
 _READOUT_WIDTH = 46  # characters
 _QUIET_MILLISECONDS = 300  # a shorter solve shows no progress, which would only flash
@@ -38,7 +39,7 @@ class Timeline(QToolBar):
         self.readout.setProperty("muted", True)
         self.readout.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.readout.setFixedWidth(_READOUT_WIDTH * self.fontMetrics().averageCharWidth())
-        self.addActions([actions[name] for name in ("first", "back", "play", "forward", "last")])
+        self.addActions([actions[name] for name in _PLAYBACK])
         for widget in (self.slider, self.clock, self.speed):
             self.addWidget(widget)
         self._progress_items = [self.addWidget(self.progress)]
@@ -62,6 +63,11 @@ class Timeline(QToolBar):
         self.speed.currentTextChanged.connect(lambda speed: setattr(playback, "speed", speed))
         playback.moved.connect(self._show_time)
         self._context.session.state_changed.connect(self._show_solver)
+
+    def set_timeless(self, timeless: bool) -> None:
+        for control in (self.slider, self.clock, self.speed, *map(self._actions.get, _PLAYBACK)):
+            if control:
+                control.setEnabled(not timeless)
 
     def say(self, message: str) -> None:
         """A passing message, which the pointer's readout leaves alone for a moment."""

@@ -4,25 +4,32 @@ from functools import partial
 from typing import Any
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QHBoxLayout, QLabel, QToolButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QLabel, QMenu, QToolButton, QVBoxLayout, QWidget
 
 from optviz.errors import Key
 from optviz.experiment.view import View
 from optviz.gui.context import Context
 from optviz.gui.editors import Editor, Entry, Options
-from optviz.gui.form import bind
+from optviz.gui.form import bind, value_at
 from optviz.gui.plot import Plot
 from optviz.gui.widgets import button
 from optviz.scenes.plane import Plane
 
+_OVERLAYS = {  # each one's title, and whether it is about constraints
+    "cuts": ("Cuts from the iterates so far", False),
+    "indefinite": ("Where f is not convex", False),
+    "projections": ("Steps before projection", True),
+    "central_path": ("Central path", True),
+    "multipliers": ("Optimality and multipliers", True),
+}
 _MOST_LISTED = 1000  # variables offered for a slice
 
 
-def _view_change(key: str, value: Any) -> dict[Key, Any]:
-    return {("view", key): value}
+def _change(key: Key, value: Any) -> dict[Key, Any]:
+    return {key: value}
 
 
-class _Toggle(Editor):
+class Toggle(Editor):
     def __init__(self, text: str) -> None:
         self.button = QToolButton()
         super().__init__(self.button)
@@ -36,15 +43,20 @@ class _Toggle(Editor):
 
 
 class ViewBar(QWidget):
-    def __init__(self, context: Context, plot: Plot, editors: dict[str, Editor]) -> None:
+    def __init__(
+        self, context: Context, plot: Plot, editors: dict[str, Editor], table: str = ""
+    ) -> None:
+        """Each editor is for a key of `[view]`, or of the `table` within it."""
         super().__init__()
         self._context, self.editors = context, editors
+        self._table: Key = ("view", table) if table else ("view",)
+        section = value_at(context.document.experiment, self._table)
         self.row = QHBoxLayout(self)
         self.row.setContentsMargins(6, 2, 6, 3)
         self.row.setSpacing(3)
         for key, editor in editors.items():
-            editor.describe(key.replace("_", " "), View.help(key))
-            bind(context, editor, partial(_view_change, key), editor.show_fault)
+            editor.describe(key.replace("_", " "), section.help(key))
+            bind(context, editor, partial(_change, (*self._table, key)), editor.show_fault)
             self.row.addWidget(editor)
         self.row.addStretch()
         self.fitter = button("fit-to-screen-outline", "Fit the view (F, or double-click)", plot.fit)
@@ -56,7 +68,7 @@ class ViewBar(QWidget):
     def _refresh(self) -> None:
         for key, editor in self.editors.items():
             editor.show_fault(None)
-            editor.show_value(getattr(self._context.document.experiment.view, key))
+            editor.show_value(value_at(self._context.document.experiment, (*self._table, key)))
 
 
 def convergence_bar(context: Context, plot: Plot) -> ViewBar:
@@ -65,9 +77,9 @@ def convergence_bar(context: Context, plot: Plot) -> ViewBar:
             {"error": "error", "f": "f", "distance": "distance", "gradient": "‖∇f‖"}
         ),
         "against": Options({"t": "by t", "evaluations": "by evaluations"}),
-        "best": _Toggle("best"),
-        "log_x": _Toggle("log x"),
-        "log_y": _Toggle("log y"),
+        "best": Toggle("best"),
+        "log_x": Toggle("log x"),
+        "log_y": Toggle("log y"),
     }
     return ViewBar(context, plot, editors)
 
@@ -83,11 +95,17 @@ class LandscapeBar(QWidget):
         self.level.field.setClearButtonEnabled(True)
         self.level.setFixedWidth(17 * self.fontMetrics().averageCharWidth())
         editors: dict[str, Editor] = {
-            "hyperplane": _Toggle("hyperplane"),
-            "sublevel": _Toggle("sublevel set"),
+            "hyperplane": Toggle("hyperplane"),
+            "sublevel": Toggle("sublevel set"),
             "level": self.level,
         }
         self.overlays = ViewBar(context, plot, editors)
+        self.menu = QMenu(self, toolTipsVisible=True)
+        self.menu.aboutToShow.connect(self._fill_menu)
+        more = button("layers-outline", "More overlays", lambda: None, "overlays")
+        more.setMenu(self.menu)
+        more.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+        self.overlays.row.insertWidget(len(editors), more)
         self.axes = Options({}), Options({})
         self.through = Options({"optimum": "through the optimum", "start": "through the start"})
         self.slice = QWidget()
@@ -99,7 +117,7 @@ class LandscapeBar(QWidget):
             bind(context, editor, partial(self._axis_changes, side))
             row.addWidget(editor)
         self.through.describe("Slice through", View.help("through"))
-        bind(context, self.through, partial(_view_change, "through"))
+        bind(context, self.through, partial(_change, ("view", "through")))
         row.addWidget(self.through)
         row.addStretch()
         column = QVBoxLayout(self)
@@ -109,6 +127,18 @@ class LandscapeBar(QWidget):
         column.addWidget(self.slice)
         self.slice.hide()
         context.session.solved.connect(self._refresh)
+
+    def _fill_menu(self) -> None:
+        document = self._context.document
+        problem = document.experiment.problem
+        self.menu.clear()
+        for key, (title, needs_constraints) in _OVERLAYS.items():
+            shown = getattr(document.experiment.view, key)
+            action = self.menu.addAction(title, partial(document.edit, {("view", key): not shown}))
+            action.setCheckable(True)
+            action.setChecked(shown)
+            action.setToolTip(View.help(key))
+            action.setEnabled(bool(problem.subject_to) if needs_constraints else not problem.drift)
 
     def _axis_changes(self, side: int, name: str) -> dict[Key, Any]:
         names = (

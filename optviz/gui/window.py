@@ -18,8 +18,7 @@ from PySide6.QtWidgets import (
     QDockWidget,
     QLabel,
     QMainWindow,
-    QTabWidget,
-    QVBoxLayout,
+    QStackedWidget,
     QWidget,
 )
 
@@ -31,10 +30,14 @@ from optviz.gui.context import Context
 from optviz.gui.exporting import Exporting
 from optviz.gui.filing import Filing
 from optviz.gui.notes import Notes
+from optviz.gui.pages import Page, Tabs
 from optviz.gui.plot import Plot
 from optviz.gui.problem_panel import ProblemPanel
 from optviz.gui.runs_panel import RunsPanel
+from optviz.gui.section_page import section_page
+from optviz.gui.sets_page import sets_page
 from optviz.gui.style import settings
+from optviz.gui.surface_page import surface_page
 from optviz.gui.timeline import Timeline
 from optviz.gui.view_bars import LandscapeBar, convergence_bar
 from optviz.gui.widgets import spare_height
@@ -57,26 +60,27 @@ class MainWindow(QMainWindow):
         self._restyle()
         self.landscape = Plot("landscape", context, names_runs=False)
         self.convergence = Plot("convergence", context, names_runs=True)
-        self.plots = (self.landscape, self.convergence)
         self.landscape_bar = LandscapeBar(context, self.landscape)
         self.convergence_bar = convergence_bar(context, self.convergence)
-        self.problem, self.runs, self.notes = (
-            ProblemPanel(context),
-            RunsPanel(context),
-            Notes(context),
-        )
-        self.tabs = QTabWidget(documentMode=True)
-        self.tabs.tabBar().setDrawBase(False)
-        self.tabs.addTab(_stacked(self.landscape_bar, self.landscape), "Landscape")
+        landscape = Page(self.landscape_bar, self.landscape)
+        curves = Page(self.convergence_bar, self.convergence)
+        self.tabs = Tabs(context, "tab", [landscape, surface_page(context), sets_page(context)])
+        self.side = Tabs(context, "side", [curves, section_page(context)])
+        self.pages = {page.plot.view: page for page in (*self.tabs.pages, *self.side.pages)}
+        self.plots = [page.plot for page in self.pages.values()]
+        self.problem, self.runs = ProblemPanel(context), RunsPanel(context)
+        self.notes, self._panels = Notes(context), QStackedWidget()
+        for panel in (self.runs, *(page.panel for page in self.tabs.pages if page.panel)):
+            self._panels.addWidget(panel)
         self.setCentralWidget(self.tabs)
+        self._headings: dict[str, QLabel] = {}
         self.docks = {
             "Problem": self._dock("Problem", self.problem),
-            "Algorithms": self._dock("Algorithms", self.runs),
-            "Convergence": self._dock(
-                "Convergence", _stacked(self.convergence_bar, self.convergence)
-            ),
+            "Algorithms": self._dock("Algorithms", self._panels),
+            "Curves": self._dock("Curves", self.side),
             "Notes": self._dock("Notes", self.notes),
         }
+        self._headings["Curves"].setFixedHeight(0)  # its tabs name it
         self.filing = Filing(self, context, self._as_shown, self._say)
         self.exporting = Exporting(self, context, self._as_shown, self._say)
         self.commands = commands.install(self)
@@ -84,16 +88,17 @@ class MainWindow(QMainWindow):
         self.addToolBar(Qt.ToolBarArea.BottomToolBarArea, self.timeline)
         self.setWindowIcon(QIcon(str(bundled("assets") / "icon.svg")))
         self.setAcceptDrops(True)
-        self._is_interrupted = self._is_laid_out = False
+        self._is_interrupted = self._is_laid_out = self._is_timeless = False
         self._connect()
         self._restore_layout()
-        self.landscape.canvas.setFocus()
+        self._focus_plot()
 
     def _connect(self) -> None:
         context = self.context
         context.look.changed.connect(self._restyle)
         context.document.changed.connect(self._retitle)
-        context.document.opened.connect(self.landscape.canvas.setFocus)
+        context.document.opened.connect(self._focus_plot)
+        context.document.changed.connect(self._show_panel)
         context.session.state_changed.connect(self._show_notice)
         context.document.opened.connect(
             lambda: QTimer.singleShot(_SETTLE_MILLISECONDS, self, self._share_height)
@@ -103,6 +108,7 @@ class MainWindow(QMainWindow):
             plot.canvas.hovered.connect(self.timeline.show_readout)
         self._retitle()
         self._show_notice()
+        self._show_panel()
 
     @property
     def is_busy(self) -> bool:
@@ -116,12 +122,13 @@ class MainWindow(QMainWindow):
 
     @property
     def active_plot(self) -> Plot:
-        return next((plot for plot in self.plots if plot.canvas.hasFocus()), self.landscape)
+        return next((plot for plot in self.plots if plot.canvas.hasFocus()), self.tabs.page.plot)
 
     @property
     def boxes(self) -> dict[str, Box]:
         """The zoom of the curves. The landscape's goes through `_as_shown`, to keep its aspect."""
-        return {"convergence": self.convergence.box} if self.convergence.box else {}
+        plots = [page.plot for page in self.side.pages]
+        return {plot.view: plot.box for plot in plots if plot.box}
 
     def fit_plots(self) -> None:
         for plot in self.plots:
@@ -146,11 +153,12 @@ class MainWindow(QMainWindow):
 
     def _as_shown(self, experiment: Experiment) -> Experiment:
         """The experiment with the time and the zoom that are on screen."""
-        playback, box = self.context.playback, self.landscape.box
+        playback = self.context.playback
         stopped_early = not (playback.is_playing or playback.is_at_end)
         changes: dict[Key, Any] = {("view", "t"): playback.t if stopped_early else None}
-        if box:
-            changes |= {("view", "x_range"): box[:2], ("view", "y_range"): box[2:]}
+        for view, table in (("landscape", ("view",)), ("sets", ("view", "sets"))):
+            if box := self.pages[view].plot.box:
+                changes |= {(*table, "x_range"): box[:2], (*table, "y_range"): box[2:]}
         return experiment.edited(changes)
 
     def _say(self, message: str) -> None:
@@ -166,12 +174,30 @@ class MainWindow(QMainWindow):
         self.setWindowModified(document.is_modified)
 
     def _show_notice(self) -> None:
-        self.landscape.canvas.set_notice(_COMPILING if self.context.session.is_compiling else "")
+        for page in self.tabs.pages:
+            page.plot.canvas.set_notice(_COMPILING if self.context.session.is_compiling else "")
+
+    def _focus_plot(self) -> None:
+        self.tabs.page.plot.canvas.setFocus()
+
+    def _show_panel(self) -> None:
+        """Sets have no runs, so the parts that are about runs make way."""
+        page = self.tabs.page
+        self._panels.setCurrentWidget(page.panel or self.runs)
+        self._headings["Algorithms"].setText(
+            page.plot.view.capitalize() if page.panel else "Algorithms"
+        )
+        timeless = page.plot.view == "sets"
+        if timeless != self._is_timeless:
+            self._is_timeless = timeless
+            self.docks["Curves"].setVisible(not timeless)
+            self.timeline.set_timeless(timeless)
 
     def _dock(self, title: str, content: QWidget) -> QDockWidget:
         dock, heading = QDockWidget(title, self), QLabel(title)
         dock.setObjectName(title)
         heading.setObjectName("title")
+        self._headings[title] = heading
         dock.setTitleBarWidget(heading)
         dock.setFeatures(dock.features() & ~QDockWidget.DockWidgetFeature.DockWidgetFloatable)
         dock.setWidget(content)
@@ -188,7 +214,7 @@ class MainWindow(QMainWindow):
                 else Qt.DockWidgetArea.RightDockWidgetArea,
                 dock,
             )
-            dock.show()
+            dock.setVisible(dock is not convergence or not self._is_timeless)
         letter = self.fontMetrics().averageCharWidth()
         widths = [
             max(46 * letter, int(0.2 * self.width())),
@@ -204,7 +230,7 @@ class MainWindow(QMainWindow):
     def _share_height(self) -> None:
         """If one panel has to scroll while the other has room, move the line between them."""
         docks = [self.docks["Problem"], self.docks["Algorithms"]]
-        above, below = spare_height(self.problem), spare_height(self.runs)
+        above, below = spare_height(self.problem), spare_height(self.tabs.page.panel or self.runs)
         shift = (
             min(-above, below)
             if above < 0 < below
@@ -224,6 +250,8 @@ class MainWindow(QMainWindow):
         self._is_laid_out = isinstance(state, QByteArray) and self.restoreState(
             state, _LAYOUT_VERSION
         )
+        if self._is_timeless:
+            self.docks["Curves"].hide()
 
     def showEvent(self, event: QShowEvent) -> None:
         if not self._is_laid_out:  # only now is the size known
@@ -256,6 +284,8 @@ class MainWindow(QMainWindow):
             event.ignore()
             return
         remembered = settings()
+        if self._is_timeless:  # it only made way
+            self.docks["Curves"].show()
         remembered.setValue("geometry", self.saveGeometry())
         remembered.setValue("layout", self.saveState(_LAYOUT_VERSION))
         self.hide()
@@ -263,13 +293,3 @@ class MainWindow(QMainWindow):
             plot.stop()
         self.context.close()
         self.closed.emit()
-
-
-def _stacked(bar: QWidget, plot: Plot) -> QWidget:
-    holder = QWidget()
-    column = QVBoxLayout(holder)
-    column.setContentsMargins(0, 0, 0, 0)
-    column.setSpacing(0)
-    column.addWidget(bar)
-    column.addWidget(plot, 1)
-    return holder

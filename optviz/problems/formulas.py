@@ -1,7 +1,6 @@
 """Builds a problem from an experiment's formulas, refusing what cannot be run."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -10,63 +9,20 @@ from optviz.engine.layout import FAR
 from optviz.errors import InputError, blame, suggest
 from optviz.experiment.fields import Limits, Number, Numbers, Section
 from optviz.experiment.model import MAX_VARIABLES, Experiment, ProblemSpec
-from optviz.formula.derivatives import gradient, hessian_product
+from optviz.formula.curvature import Prover
 from optviz.formula.functions import Caveats
 from optviz.formula.graph import Node, degree, evaluate, ordered
 from optviz.formula.jumps import jumps
-from optviz.formula.native import NativeFunction, compile_function
 from optviz.formula.scope import Scope
 from optviz.formula.tokens import canonical
+from optviz.problems.constraints import read_constraints
+from optviz.problems.feasible import FeasibleSet
+from optviz.problems.functions import FormulaFunction, first_seen
 from optviz.problems.laws import MAX_DRAWS, read_law, stratified_sample
 from optviz.problems.problem import Problem
 
 SCHEDULE_VARIABLE = "t"
 _COORDINATES = Limits(-FAR / 1e10, FAR / 1e10)
-
-
-class FormulaFunction:
-    """A function in graph form. Equal graphs are equal, so a slider compiles nothing anew."""
-
-    def __init__(self, value: Node, caveats: Caveats, dimension: int, drift: list[Node]) -> None:
-        self.node, self.caveats, self.dimension, self.drift = value, caveats, dimension, drift
-        self.undefined = value.graph.total(list(dict.fromkeys(caveats.undefined)))
-        nodes = ordered([value, self.undefined, *drift])
-        place = {node: i for i, node in enumerate(nodes)}
-        self.operations = len(nodes)
-        self._form = (
-            dimension,
-            tuple(place[output] for output in (value, self.undefined, *drift)),
-            tuple((node.op, node.value, *map(place.get, node.args)) for node in nodes),
-        )
-        self._hash = hash(self._form)
-
-    def __hash__(self) -> int:
-        return self._hash
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, FormulaFunction) and self._form == other._form
-
-    @cached_property
-    def _slopes(self) -> list[Node]:
-        return [-part for part in self.drift] or gradient(self.node, self.dimension)
-
-    @cached_property
-    def value(self) -> NativeFunction:
-        return compile_function(self.node, self.undefined)
-
-    @cached_property
-    def gradient(self) -> NativeFunction:
-        return compile_function(self.node, self.undefined, self._slopes)
-
-    @cached_property
-    def hessian_product(self) -> NativeFunction:
-        zero = self.node.graph.constant(0)
-        return compile_function(zero, zero, hessian_product(self._slopes))
-
-
-@lru_cache(maxsize=8)
-def _first_seen(function: FormulaFunction) -> FormulaFunction:
-    return function
 
 
 def setting(scope: Scope, section: Section, key: str) -> float:
@@ -93,6 +49,13 @@ def _refuse_shared_names(experiment: Experiment) -> None:
                 cause = f"'{name}' is already named in {seen[canonical(name)]}"
                 raise InputError(cause, key=(*key, name))
             seen[canonical(name)] = key[-1]
+
+
+def _is_convex(function: FormulaFunction, feasible: FeasibleSet | None) -> bool:
+    lower, upper = np.full((2, function.dimension), [[-np.inf], [np.inf]])
+    if feasible is not None:
+        lower, upper = feasible.constraints.lower, feasible.constraints.upper
+    return Prover(lower.tolist(), upper.tolist()).is_convex(function.node, function.undefined)
 
 
 class _Builder:
@@ -132,7 +95,10 @@ class _Builder:
 
     def problem(self) -> Problem:
         spec, scope = self.spec, self.scope
-        start = self._per_variable("start", spec.start, _COORDINATES)
+        typed = self._per_variable("start", spec.start, _COORDINATES)
+        scale = self._per_variable("scale", spec.scale, ProblemSpec.limits("scale"), default=1)
+        feasible = self._feasible(scale, typed)
+        start = feasible.point if feasible else typed
         laws = self._laws()
         sample = mean = self._function("drift" if spec.drift else "objective")
         if spec.mean is not None:
@@ -149,7 +115,6 @@ class _Builder:
             with blame("problem", key):
                 numbers[key] = setting(scope, spec, key)
         gradient_noise = self._gradient_noise()
-        scale = self._per_variable("scale", spec.scale, ProblemSpec.limits("scale"), default=1)
         given = self._per_variable("optimum", spec.optimum, _COORDINATES) if spec.optimum else None
         if given is not None:
             self._check_start(mean, given, rows[:1024], None, "optimum")
@@ -160,12 +125,13 @@ class _Builder:
         return Problem(
             identity=(
                 (sample, mean, spec.maximize, not mean.caveats.kinks, *self.variables),
+                feasible and feasible.constraints.identity,
                 (*used, *numbers.values(), *(array.tobytes() for array in arrays)),
             ),
             variables=tuple(self.variables),
             start=start,
-            sample=_first_seen(sample),
-            mean=_first_seen(mean),
+            sample=first_seen(sample),
+            mean=first_seen(mean),
             parameters=scope.parameters,
             laws=laws,
             rows=rows,
@@ -181,8 +147,19 @@ class _Builder:
             sample_jumps=bool(switches and spec.objective)
             and jumps(sample.node, sample.undefined, switches, start, draws, scope.parameters),
             given_optimum=given,
+            is_convex=spec.drift is None and _is_convex(mean, feasible),
+            feasible=feasible,
+            typed_start=typed,
             unused=tuple(name for name in spec.start if canonical(name) not in scope.used),
         )
+
+    def _feasible(self, scale: Floats, start: Floats) -> FeasibleSet | None:
+        if not self.spec.subject_to:
+            return None
+        key = "problem", "subject_to"
+        constraints = read_constraints(self.spec.subject_to, self.scope, len(start), key)
+        with blame(*key):
+            return FeasibleSet(constraints, scale, start)
 
     def _function(self, key: str) -> FormulaFunction:
         spec, dimension, caveats = self.spec, len(self.variables), Caveats()

@@ -12,6 +12,7 @@ from optviz.engine.layout import Oracle
 from optviz.engine.pointers import Vector
 from optviz.engine.survey import sample, survey
 from optviz.formula.native import NativeFunction
+from optviz.problems.feasible import FeasibleSet
 from optviz.problems.laws import stratified_sample
 
 
@@ -54,6 +55,9 @@ class Problem:
     is_quadratic: bool
     sample_jumps: bool
     given_optimum: Floats | None
+    is_convex: bool  # as proved by composition, within the bounds
+    feasible: FeasibleSet | None
+    typed_start: Floats  # `start` is the feasible point nearest to this
     unused: tuple[str, ...] = ()  # names in `start` that no formula mentions
 
     @property
@@ -73,6 +77,10 @@ class Problem:
     def size(self) -> float:
         """A length natural to the start, in units of x/scale."""
         return float(np.abs(self.start / self.scale).max()) or 1.0
+
+    def confine(self, points: Floats) -> Floats:
+        """The nearest feasible points."""
+        return points if self.feasible is None else self.feasible.nearest(points)
 
     def oracle(self, derivatives: int = 0, sampled_gradients: bool = False) -> Oracle:
         """What the engine reads. Only the derivatives asked for are compiled."""

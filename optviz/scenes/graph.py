@@ -5,10 +5,12 @@ import numpy as np
 from optviz.arrays import Floats, Mask
 from optviz.scenes.axes import Axis
 from optviz.scenes.frame import Box, Frame
+from optviz.scenes.ground import Ground
 from optviz.scenes.halfspace import Witnesses, hyperplane_label
+from optviz.scenes.overlays import overlays
 from optviz.scenes.paths import Paths, colour_of
 from optviz.scenes.plane import Plane, followed, interesting, steady, with_saved_ranges
-from optviz.scenes.shapes import Arrows, Changes, Handle, Line, Moment, Region, Scene, Shape
+from optviz.scenes.shapes import Arrows, Handle, Line, Moment, Region, Scene, Shape
 from optviz.scenes.wording import caption, level_change, sublevel_label
 from optviz.solving.results import Solution
 
@@ -34,7 +36,7 @@ class _Graph:
             self.box = frame.box
         self.x = np.linspace(self.box.left, self.box.right, max(count, _FEWEST_POINTS))
         self.y = self.heights(self.x)
-        self.paths = Paths(solution, self._place, self.box, frame)
+        self.paths = Paths(solution, plane, self._place, self.box, frame)
         self.problem.gradients(self.problem.start)  # compiled here, not in the middle of a frame
         self.witnesses = Witnesses(solution, self.problem)
 
@@ -73,16 +75,13 @@ class _Graph:
         if (outside := np.isnan(self.y)).any():
             rings = self._rings(outside, np.full_like(self.y, box.bottom), box.top)
             backdrop.append(Region(rings, theme.contour, hatched=True, label="outside the domain"))
+        more = overlays(
+            Ground(self.solution, problem, self.plane, box, self.frame, self._place, None)
+        )
+        backdrop += more.backdrop
         if problem.is_drift:
             backdrop += self._flow()
         backdrop.append(Line(np.column_stack([self.x, self._in_reach(self.y)]), theme.muted, 1.8))
-
-        def drag(handle: Handle, x: float, y: float) -> Changes:
-            return (
-                self.plane.start_at(np.array([x]), box.spans[:1])
-                if handle == "start"
-                else level_change(y)
-            )
 
         def readout(x: float, y: float) -> str:
             return self.plane.readout(np.array([x]), name, self.heights(np.array([x]))[0])
@@ -93,10 +92,9 @@ class _Graph:
             Axis(name, grid=True),
             backdrop,
             self.paths.trails,
-            lambda t: Moment([*self._geometry(t), *self.paths.at(t)]),
-            caption=caption(self.solution, self.plane),
+            lambda t: Moment([*self._geometry(t), *more.at(t), *self.paths.at(t)]),
+            caption=caption(self.solution, self.plane, more.remarks),
             readout=readout,
-            drag=drag,
             is_rough=self.is_rough,
         )
 
@@ -150,7 +148,13 @@ class _Graph:
             shapes += [
                 Region(water, colour, alpha=0.14, label=sublevel_label(self.solution, run)),
                 Line(np.column_stack([self.x, floor]), colour, 5, alpha=0.6),
-                Line(across, colour, 1.0, dashed=True, handle="level"),
+                Line(
+                    across,
+                    colour,
+                    1.0,
+                    dashed=True,
+                    handle=Handle(lambda _, point: level_change(point[1])),
+                ),
             ]
         point = np.array([x[0], problem.sign * value])
         if view.hyperplane and np.isfinite(gradient).all() and box.holds(point):

@@ -9,7 +9,9 @@ from optviz.scenes.axes import Axis
 from optviz.scenes.contours import Field, field_of
 from optviz.scenes.frame import Frame
 from optviz.scenes.graph import graph
+from optviz.scenes.ground import Ground
 from optviz.scenes.halfspace import Witnesses, hyperplane_label
+from optviz.scenes.overlays import overlays
 from optviz.scenes.paths import Paths, colour_of
 from optviz.scenes.plane import Plane, fitted, followed
 from optviz.scenes.shapes import Arrows, Changes, Handle, Line, Moment, Region, Scene, Shape
@@ -25,9 +27,10 @@ def landscape(solution: Solution, frame: Frame) -> Scene:
         return graph(solution, plane, frame)
     box = frame.box or fitted(solution, plane, frame)
     field = field_of(plane, box, frame)
-    paths = Paths(solution, plane.project, box, frame)
+    paths = Paths(solution, plane, plane.project, box, frame)
     name = "‖drift‖" if problem.is_drift else "f"
-    backdrop, geometry = field.shapes, None
+    more = overlays(Ground(solution, field.problem, plane, box, frame, plane.project, field))
+    backdrop, geometry = [*field.shapes, *more.backdrop], None
     if problem.is_drift:
         backdrop = [*backdrop, _mean_field(plane, field, frame)]
     else:
@@ -36,15 +39,10 @@ def landscape(solution: Solution, frame: Frame) -> Scene:
 
     def at(t: int) -> Moment:
         moment = geometry.at(t) if geometry else Moment()
-        return Moment([*moment.shapes, *paths.at(t)], moment.level)
+        return Moment([*moment.shapes, *more.at(t), *paths.at(t)], moment.level)
 
     def value(x: float, y: float) -> float:
         return problem.sign * field.problem.value(plane.lift(np.array([x, y])))
-
-    def drag(handle: Handle, x: float, y: float) -> Changes:
-        if handle == "start":
-            return plane.start_at(np.array([x, y]), box.spans)
-        return level_change(value(x, y))
 
     return Scene(
         box,
@@ -54,9 +52,9 @@ def landscape(solution: Solution, frame: Frame) -> Scene:
         paths.trails,
         at,
         key=field.key(name),
-        caption=caption(solution, plane),
+        caption=caption(solution, plane, more.remarks),
         readout=lambda x, y: plane.readout(np.array([x, y]), name, value(x, y)),
-        drag=drag,
+        is_map=True,
         is_rough=field.is_rough,
     )
 
@@ -103,10 +101,14 @@ class _Geometry:
             label = sublevel_label(self.solution, run)
             shapes.append(Region(inside, colour, alpha=0.14, label=label))
             edge = rim if view.level is None else self.field.contour(level)
-            shapes.append(Line(edge, colour, 1.0, alpha=0.9, handle="level"))
+            shapes.append(Line(edge, colour, 1.0, alpha=0.9, handle=Handle(self._move_level)))
         if view.hyperplane and not self._has_arrived(x):
             shapes += self._hyperplane(x, value, rim)
         return Moment(shapes, problem.sign * level if view.sublevel else None)
+
+    def _move_level(self, origin: Floats, point: Floats) -> Changes:
+        problem = self.field.problem
+        return level_change(problem.sign * problem.value(self.plane.lift(point)))
 
     def _has_arrived(self, x: Floats) -> bool:
         """So near a minimiser, the gradient's direction means nothing at this magnification."""

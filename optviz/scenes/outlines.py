@@ -30,3 +30,12 @@ def arrow_parts(tails: Floats, tips: Floats, head: float) -> tuple[Floats, Float
     shafts = np.stack([tails, neck, pen_up], 1)
     heads = np.stack([tips, tips - along + across, neck, tips - along - across, tips, pen_up], 1)
     return shafts.reshape(-1, 2), heads.reshape(-1, 2)
+
+
+def text_corner(
+    anchor: Floats, side: tuple[float, float], size: Floats, page: tuple[float, float]
+) -> Floats:
+    """The bottom left of a label that stands clear of its anchor, and stays on the page."""
+    way = np.array(side) / (np.abs(side).max() or 1)
+    corner = anchor + way * (size / 2 + 5) - size / 2
+    return np.asarray(np.maximum(np.minimum(corner, page - size - 2), 2))

@@ -7,8 +7,8 @@ import numpy as np
 from optviz.arrays import Floats
 from optviz.experiment.run import colours
 from optviz.scenes.frame import Box, Frame
-from optviz.scenes.plane import visible
-from optviz.scenes.shapes import Arrows, Markers, Shape, Trail
+from optviz.scenes.plane import Plane, visible
+from optviz.scenes.shapes import Arrows, Changes, Handle, Markers, Shape, Trail
 from optviz.solving.methods import METHODS
 from optviz.solving.results import RunResult, Solution
 from optviz.solving.status import FAILURES
@@ -42,7 +42,12 @@ class Paths:
     """`place` takes points of the problem to points of the picture."""
 
     def __init__(
-        self, solution: Solution, place: Callable[[Floats], Floats], box: Box, frame: Frame
+        self,
+        solution: Solution,
+        plane: Plane,
+        place: Callable[[Floats], Floats],
+        box: Box,
+        frame: Frame,
     ) -> None:
         self._place, self._box, self._frame = place, box, frame
         self._runs = stacked(solution)
@@ -67,8 +72,18 @@ class Paths:
             self._exits.append(np.flatnonzero(inside[:-1] & ~inside[1:]))
         theme, optimum = frame.theme, solution.optimum
         start = place(solution.problem.start[None])
+
+        def move_start(origin: Floats, point: Floats) -> Changes:
+            return plane.start_at(point[: len(plane.axes)], box.spans[: len(plane.axes)])
+
         self._start = Markers(
-            start, theme.ink, "ring", 12, theme.paper, label="start", handle="start"
+            start,
+            theme.ink,
+            "ring",
+            12,
+            theme.paper,
+            label="start",
+            handle=Handle(move_start, re_solves=True),
         )
         self._optima: list[Shape] = []
         if optimum is not None:

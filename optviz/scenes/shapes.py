@@ -13,8 +13,15 @@ from optviz.scenes.axes import Axis
 from optviz.scenes.frame import Box
 
 Symbol = Literal["dot", "ring", "star", "cross"]
-# What the pointer can take hold of. The window decides what dragging each one changes.
-Handle = Literal["start", "level"]
+Changes = dict[tuple[str | int, ...], object]  # new values for an experiment's keys
+
+
+@dataclass(frozen=True, eq=False)
+class Handle:
+    """Makes a shape draggable. `drag` takes where the drag began and where the pointer is now."""
+
+    drag: Callable[[Floats, Floats], Changes]
+    re_solves: bool = False  # the paths change with it, so they are shown whole meanwhile
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +63,15 @@ class Arrows(Shape):
 
 
 @dataclass(frozen=True, eq=False)
+class Text(Shape):
+    """Plain words at the first point, set off from it toward `side`, on a patch of `paper`."""
+
+    text: str
+    paper: str
+    side: tuple[float, float] = (1, 1)  # rightward and upward on the page; (0, 0) centres it
+
+
+@dataclass(frozen=True, eq=False)
 class Trail(Shape):
     """A line that the timeline reveals: point k appears at time `t[k]`."""
 
@@ -90,7 +106,13 @@ class Moment:
     level: float | None = None  # of the shaded set, to mark on the key
 
 
-Changes = dict[tuple[str | int, ...], object]
+@dataclass(frozen=True)
+class Overlay:
+    """One subject's part of a scene."""
+
+    backdrop: Sequence[Shape] = ()
+    at: Callable[[int], Sequence[Shape]] = lambda t: ()  # over the trails
+    remarks: Sequence[str] = ()  # for the caption
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,8 +126,8 @@ class Scene:
     key: Key | None = None
     caption: str = ""
     readout: Callable[[float, float], str] = lambda x, y: ""
-    # The edit that dragging a handle to a point makes.
-    drag: Callable[[Handle, float, float], Changes] = lambda handle, x, y: {}
+    click: Callable[[Floats], Changes] = lambda point: {}  # away from any trail
+    is_map: bool = False  # its axes share a unit, which resizing must keep
     is_rough: bool = False  # more effort would give a finer picture
 
     def legend(self, moment: Moment) -> list[Shape]:

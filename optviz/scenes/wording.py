@@ -1,6 +1,7 @@
 """What the landscape and the graph say about themselves."""
 
 import math
+from collections.abc import Sequence
 
 from optviz.scenes.axes import number
 from optviz.scenes.paths import MOST_CLOUD_POINTS
@@ -20,7 +21,7 @@ def level_change(level: float) -> Changes:
     return {("view", "level"): float(f"{level:.6g}")} if math.isfinite(level) else {}
 
 
-def caption(solution: Solution, plane: Plane) -> str:
+def caption(solution: Solution, plane: Plane, remarks: Sequence[str]) -> str:
     problem, optimum = solution.problem, solution.optimum
     clouds = [run.ensemble.replicates for run in visible(solution) if run.ensemble]
     shown = f"the first {MOST_CLOUD_POINTS:,} " * (max(clouds, default=0) > MOST_CLOUD_POINTS)
@@ -30,7 +31,7 @@ def caption(solution: Solution, plane: Plane) -> str:
         f"dots are {shown}replicates" * bool(clouds),
         optimum.doubt if optimum else "",
     ]
-    return sentence(parts)
+    return sentence([*parts, *remarks])
 
 
 def sentence(parts: list[str]) -> str:

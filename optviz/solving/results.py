@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from optviz.analysis.convexity import Convexity, judge_convexity
+from optviz.analysis.sets import Geometry
 from optviz.arrays import Floats, Ints, Mask
 from optviz.errors import InputError
 from optviz.experiment.model import Experiment
@@ -120,6 +122,11 @@ class Solution:
     refused: dict[int, InputError]  # by the run's index
     progress: float  # 1 once everything has ended
     is_searching: bool  # for the optimum
+    geometry: Geometry  # the sets
+
+    @property
+    def convexity(self) -> Convexity:
+        return judge_convexity(self.problem)
 
     @property
     def variables(self) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """Solves a whole experiment in slices, so that a caller can watch, pause and cancel it."""
 
+from optviz.analysis.sets import Geometry, build_geometry
 from optviz.errors import InputError, blame
 from optviz.experiment.model import Experiment
 from optviz.experiment.run import labels
@@ -30,6 +31,9 @@ class Solver:
         self._cancelled = False
         with blame(file=experiment.file):
             self.problem: Problem = build_problem(experiment)
+            self.geometry: Geometry = build_geometry(
+                experiment, previous.geometry if previous else None
+            )
             with blame("seed"):
                 setting(Scope(experiment.values, experiment.define), experiment, "seed")
         for index in range(len(experiment.run)):
@@ -114,8 +118,9 @@ class Solver:
             refused,
             self.progress,
             found is _SEARCHING,
+            self.geometry,
         )
 
 
 def _same(old: Problem, new: Problem) -> bool:
-    return old.identity == new.identity and bool((old.start == new.start).all())
+    return old.identity == new.identity and bool((old.typed_start == new.typed_start).all())

@@ -9,7 +9,7 @@ from optviz.solving.results import RunResult, Solution
 
 
 def summary(solution: Solution) -> dict[str, Any]:
-    optimum = solution.optimum
+    optimum = solution.optimum if solution.experiment.has_problem else None
     content = {
         "variables": solution.variables,
         "optimum": optimum
@@ -19,8 +19,8 @@ def summary(solution: Solution) -> dict[str, Any]:
             "source": optimum.source,
             "estimate": optimum.is_estimate,
         },
-        "convexity": "unknown",
-        "separation": None,
+        "convexity": solution.convexity.verdict if solution.experiment.has_problem else None,
+        "separation": solution.geometry.summary(),
         "runs": [_run(run) for run in solution.runs],
     }
     return dict(_strict(content))

@@ -34,7 +34,7 @@ def test_no_formula_or_setting_compiles_a_kernel_again():
     solve(spec("x^4 + |y|", (1, 2), noise=1), *runs)
     solve(spec("norm(x - xi)^2", [1, 2, 3], random={"xi": "student(5)"}), *runs)
     engine = [kernel for kernel in KERNELS if "engine" in kernel._dispatcher.py_func.__module__]
-    assert [len(kernel._dispatcher.signatures) for kernel in engine] == [1, 1, 1]
+    assert max(len(kernel._dispatcher.signatures) for kernel in engine) == 1
 
 
 def test_an_array_of_the_wrong_kind_is_refused_rather_than_misread():

@@ -20,7 +20,7 @@ seeded = settings(derandomize=True, deadline=None, database=None, max_examples=4
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "problem: this key is required"),
+        ("", "problem. is required"),
         ("format = 2\nnew = 1", "format: .*newer"),
         ("format = true\n" + PROBLEM, "format: must be 1"),
         ("titel = 'a'\n" + PROBLEM, "'titel'; did you mean 'title'"),

@@ -28,7 +28,7 @@ def test_it_opens_playing_and_draws_all_six_methods(launch):
     user.press("End")
     methods = [run.method for run in user.solution.runs]
     assert methods == ["gd", "newton", "sgd", "robbins-monro", "fdsa", "spsa"]
-    for plot in user.window.plots:
+    for plot in (user.window.landscape, user.window.convergence):
         rows = pixels(plot.canvas)
         assert all(like(rows, colour, 30).sum() > 30 for colour in LIGHT.runs[:6])
 
@@ -182,7 +182,7 @@ def test_every_preset_opens_and_draws(launch):
         user.press("End")
         assert user.context.session.error is None, name
         assert not user.solution.refused, name
-        for plot in user.window.plots:
+        for plot in (user.window.landscape, user.window.convergence):
             assert like(pixels(plot.canvas), GD).sum() > 20, name
 
 

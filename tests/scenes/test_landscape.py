@@ -90,7 +90,7 @@ def test_outside_the_domain_is_masked():
     bands = [shape for shape in scene.backdrop if isinstance(shape, Region) and not shape.hatched]
     assert labelled(scene, 0, "outside the domain")
     assert min(np.nanmin(band.points[:, 0]) for band in bands) > 0
-    assert scene.drag("start", -1, 0) == {}
+    assert labelled(scene, 0, "start").handle.drag(None, np.array([-1.0, 0])) == {}
 
 
 def test_a_path_that_leaves_shows_where():

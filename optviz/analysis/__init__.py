@@ -1,0 +1,1 @@
+"""Convex analysis of problems and sets."""

@@ -1,0 +1,131 @@
+"""Reads a node as a weighted sum, an affine function, a quadratic form or a power."""
+
+import heapq
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from optviz.arrays import Floats
+from optviz.formula.graph import Node
+
+_MOST_DENSE = 2000  # variables in a quadratic form whose eigenvalues are found
+
+
+class Sum(NamedTuple):
+    terms: dict[Node, float]  # none of them is itself a sum or a multiple
+    constant: float
+
+
+class Affine(NamedTuple):
+    slopes: dict[int, float]  # by coordinate
+    constant: float
+
+
+def as_sum(node: Node) -> Sum:
+    """At the present values of the parameters."""
+    graph, terms, constant = node.graph, {}, 0.0
+    weights, waiting = {node: 1.0}, [(-node.index, node)]
+    while waiting:  # users before operands, so that a shared node is opened once
+        part = heapq.heappop(waiting)[1]
+        weight = weights.pop(part)
+        if not part.varies:
+            constant += weight * graph.fixed_value(part)
+            continue
+        shares = _shares(part)
+        if shares is None and weight:
+            terms[part] = weight
+        for operand, share in shares or ():
+            if operand not in weights:
+                heapq.heappush(waiting, (-operand.index, operand))
+            weights[operand] = weights.get(operand, 0.0) + weight * share
+    return Sum(terms, constant)
+
+
+def _shares(node: Node) -> list[tuple[Node, float]] | None:
+    op, args = node.graph.meaning(node)
+    fixed = node.graph.fixed_value
+    match op:
+        case "add" | "sub":
+            return [(args[0], 1.0), (args[1], 1.0 if op == "add" else -1.0)]
+        case "neg":
+            return [(args[0], -1.0)]
+        case "mul" if not (args[0].varies and args[1].varies):
+            factor, other = args[::-1] if args[0].varies else args
+            return [(other, fixed(factor))]
+        case "div" if not args[1].varies and fixed(args[1]):
+            return [(args[0], 1 / fixed(args[1]))]
+        case "pow" if fixed(args[1]) == 1:
+            return [(args[0], 1.0)]
+    return None
+
+
+def as_affine(node: Node) -> Affine | None:
+    terms, constant = as_sum(node)
+    if any(term.op != "point" for term in terms):
+        return None
+    return Affine({int(term.value): weight for term, weight in terms.items()}, constant)
+
+
+def as_power(node: Node) -> tuple[Node, float]:
+    """x·x·x and 1/x² as a base and an exponent. Anything else is its own first power."""
+    op, args = node.graph.meaning(node)
+    fixed = node.graph.fixed_value
+    if op == "pow" and not args[1].varies:
+        return args[0], fixed(args[1])
+    if op == "sqrt":
+        return args[0], 0.5
+    if op == "mul":
+        first = as_power(args[0])
+        second = first if args[1] is args[0] else as_power(args[1])
+        if first[0] is second[0] and first[1].is_integer() and second[1].is_integer():
+            return first[0], first[1] + second[1]
+    if op == "div" and fixed(args[0]) == 1:
+        base, exponent = as_power(args[1])
+        return base, -exponent
+    return node, 1.0
+
+
+def as_product(node: Node) -> tuple[Affine, Affine] | None:
+    """The two affine factors of a quadratic term."""
+    op, args = node.graph.meaning(node)
+    if op == "pow" and node.graph.fixed_value(args[1]) == 2:
+        op, args = "mul", (args[0], args[0])
+    if op != "mul" or (first := as_affine(args[0])) is None:
+        return None
+    second = first if args[1] is args[0] else as_affine(args[1])
+    return None if second is None else (first, second)
+
+
+Product = tuple[float, Affine, Affine]
+
+
+def is_semidefinite(products: Iterable[Product], with_constants: bool = False) -> bool:
+    """Whether Σ weight·a(x)·b(x) is convex; or `with_constants`, whether it is never negative."""
+    listed = list(products)
+    if all(first == second and weight >= 0 for weight, first, second in listed):
+        return True
+    used = {i for _, *factors in listed for factor in factors for i in factor.slopes}
+    if len(used) > _MOST_DENSE:
+        return False
+    places = {i: place for place, i in enumerate(used)}
+    form = np.zeros((len(used) + 1, len(used) + 1))
+    for weight, *factors in listed:
+        rows, columns = ([*(places[i] for i in factor.slopes), -1] for factor in factors)
+        left, right = ([*factor.slopes.values(), factor.constant] for factor in factors)
+        form[np.ix_(rows, columns)] += weight * np.outer(left, right)
+    return _is_semidefinite(
+        (form + form.T)[: len(used) + with_constants, : len(used) + with_constants]
+    )
+
+
+def _is_semidefinite(matrix: Floats) -> bool:
+    """With a unit diagonal, so that a faint variable's curvature counts as much as any."""
+    diagonal = matrix.diagonal()
+    flat = diagonal == 0
+    if not math.isfinite(matrix.sum()) or (diagonal < 0).any() or matrix[flat].any():
+        return False
+    units = np.sqrt(diagonal[~flat])
+    curvatures = np.linalg.eigvalsh(matrix[np.ix_(~flat, ~flat)] / np.outer(units, units))
+    return bool(curvatures.min(initial=0) >= -1e-14 * len(units))

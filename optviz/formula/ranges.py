@@ -1,0 +1,83 @@
+"""Bounds on a node's values, given bounds on the variables. They may be loose, but never wrong."""
+
+import math
+from collections.abc import Sequence
+
+from optviz.formula.graph import Node, Sign, ordered
+
+Range = tuple[float, float]
+EVERYTHING: Range = (-math.inf, math.inf)
+
+
+class Ranges:
+    def __init__(self, lower: Sequence[float], upper: Sequence[float]) -> None:
+        self._box = list(zip(lower, upper, strict=True))
+        self._known: dict[Node, Range] = {}
+
+    def of(self, node: Node) -> Range:
+        if node not in self._known:
+            for part in ordered([node]):
+                if part not in self._known:
+                    low, high = self._range(part)
+                    self._known[part] = max(low, 0.0) if part.sign > Sign.ANY else low, high
+        return self._known[node]
+
+    def side(self, node: Node) -> int:
+        """1 if the node is never negative, −1 if never positive, and otherwise 0."""
+        low, high = self.of(node)
+        return 1 if low >= 0 else -1 if high <= 0 else 0
+
+    def _range(self, node: Node) -> Range:
+        if not node.varies:
+            value = node.graph.fixed_value(node)
+            return (value, value) if math.isfinite(value) else EVERYTHING
+        if node.op == "point":
+            return self._box[int(node.value)]
+        op, args = node.graph.meaning(node)
+        a, b = (
+            (self._known.get(arg, EVERYTHING) for arg in (args[0], args[-1]))
+            if args
+            else (EVERYTHING,) * 2
+        )
+        match op:
+            case "add":
+                return a[0] + b[0], a[1] + b[1]
+            case "sub":
+                return a[0] - b[1], a[1] - b[0]
+            case "neg":
+                return -a[1], -a[0]
+            case "mul":
+                return _product(_size(a), _size(a)) if args[0] is args[1] else _product(a, b)
+            case "div":
+                return _product(a, _reciprocal(b))
+            case "abs":
+                return _size(a)
+            case "max" | "min":
+                pick = max if op == "max" else min
+                return pick(a[0], b[0]), pick(a[1], b[1])
+            case "relu":
+                return max(a[0], 0.0), max(a[1], 0.0)
+            case "log" | "log10":
+                return 0.0 if a[0] >= 1 else -math.inf, 0.0 if a[1] <= 1 else math.inf
+            case "softplus" | "sigmoid" | "huber" | "norm" | "pnorm" | "geomean":
+                return 0.0, math.inf
+            case "pow" if a[0] >= 0 or b[0] == b[1] != math.ceil(b[0] / 2) * 2 - 1:
+                return 0.0, math.inf  # only an odd power is ever negative
+        return EVERYTHING
+
+
+def _size(a: Range) -> Range:
+    return max(a[0], -a[1], 0.0), max(-a[0], a[1])
+
+
+def _product(a: Range, b: Range) -> Range:
+    corners = [x * y if x and y else 0.0 for x in a for y in b]
+    return min(corners), max(corners)
+
+
+def _reciprocal(a: Range) -> Range:
+    if a[0] >= 0 and a[1] > 0:
+        return 1 / a[1], 1 / a[0] if a[0] else math.inf
+    if a[1] <= 0 and a[0] < 0:
+        return 1 / a[1] if a[1] else -math.inf, 1 / a[0]
+    return EVERYTHING

@@ -1,0 +1,329 @@
+"""A convex set given by constraints: its nearest points, its faces and its interior."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from optviz.arrays import Floats, Mask
+from optviz.engine.fence import Fact, field, pack
+from optviz.engine.pointers import Vector
+from optviz.engine.projection import project, project_all
+from optviz.engine.survey import read_all
+from optviz.errors import InputError
+from optviz.problems.constraints import Constraints
+
+MAX_BENT = 1000  # variables under a curve whose Hessian is not diagonal
+_TOLERANCE = 1e-9  # relative: how far outside a point may be and still count as inside
+_THINNEST = 1e-8  # relative: an interior thinner than this is taken for none
+_FAR_OFF = 1e3  # sizes away, whence the set is looked at to measure it
+
+
+class Face(NamedTuple):
+    """The constraints that hold a point back: −∇f = Σ multiplier·normal, as far as they can."""
+
+    point: Floats  # the point, moved onto them
+    normals: Floats
+    multipliers: Floats
+    owners: list[int]  # entries of `labels`
+    curves: Floats  # each curve's share of the multipliers
+
+
+class FeasibleSet:
+    """Distances are in units of x/scale. An empty set is refused."""
+
+    def __init__(self, constraints: Constraints, scale: Floats, near: Floats) -> None:
+        self.constraints, self.scale = constraints, scale
+        self.size = float(np.abs(near / scale).max()) or 1.0
+        self._is_bent = not all(curve.is_separable for curve in constraints.curves)
+        if self._is_bent and len(near) > MAX_BENT:
+            raise InputError(
+                f"a curved constraint that couples variables has a limit of {MAX_BENT:,} of them"
+            )
+        self._norms = np.linalg.norm(constraints.rows, axis=1)
+        self._anchor = self._defined_point(near)
+        found = (constraints.lower <= constraints.upper).all()
+        if found and not self.is_box:
+            point, found = self._project(self._block, near)
+        if not found:
+            raise InputError("no point is feasible: the constraints contradict one another")
+        self.point = self.nearest(near)  # the feasible point nearest to the one given
+        self.size = max(self.size, float(np.abs(self.point / scale).max()))
+
+    @property
+    def is_box(self) -> bool:
+        return not (len(self.constraints.rows) or self.constraints.curves)
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether all its constraints are linear."""
+        return not self.constraints.curves
+
+    @property
+    def has_bounds(self) -> bool:
+        return bool(np.isfinite([self.constraints.lower, self.constraints.upper]).any())
+
+    def nearest(self, points: Floats) -> Floats:
+        """The projections of points of shape (..., dimension)."""
+        if self.is_box:
+            return np.clip(points, self.constraints.lower, self.constraints.upper)
+        return self._project(self._block, points)[0]
+
+    def holds(self, points: Floats) -> Mask:
+        gaps = np.abs((self.nearest(points) - points) / self.scale).max(-1)
+        return np.asarray(
+            gaps <= _TOLERANCE * np.abs(points / self.scale).max(-1, initial=self.size)
+        )
+
+    def curve_readings(self, points: Floats) -> tuple[Floats, Floats]:
+        """Each curve's g and ∇g, as (curves, ...) and (curves, ..., dimension)."""
+        curves, flat = self.constraints.curves, points.reshape(-1, len(self.scale))
+        values, slopes = np.empty((len(curves), len(flat))), np.empty((len(curves), *flat.shape))
+        at, parameters = Vector(flat), Vector(self.constraints.parameters)
+        for curve, value, slope in zip(curves, values, slopes, strict=True):
+            address = curve.function.gradient.address
+            read_all(address, parameters, at, at, *flat.shape, Vector(value), Vector(slope))
+        return values.reshape(len(curves), *points.shape[:-1]), slopes.reshape(
+            len(curves), *points.shape
+        )
+
+    def bend(self, x: Floats, weights: Floats, directions: Floats) -> Floats:
+        """Σ weight·∇²g at x, times each row of `directions`, in units of x/scale."""
+        total, term = np.zeros((2, *directions.shape))
+        at, along = Vector(np.tile(x, (len(directions), 1))), Vector(directions * self.scale)
+        unread, parameters = Vector(np.empty(len(directions))), Vector(self.constraints.parameters)
+        for curve, weight in zip(self.constraints.curves, weights, strict=True):
+            if weight and curve.is_smooth:
+                address = curve.function.hessian_product.address
+                read_all(address, parameters, at, along, *directions.shape, unread, Vector(term))
+                total += weight * np.nan_to_num(term, posinf=0, neginf=0) * self.scale
+        return np.asarray(total)
+
+    def face(self, x: Floats, gradient: Floats, within: float = 1e-6) -> Face:
+        """What stops a step downhill from x that is `within` of the set's size long."""
+        c, dimension, block = self.constraints, len(x), self._block.copy()
+        downhill = -np.nan_to_num(gradient, posinf=1e150, neginf=-1e150) * self.scale
+        steepness = float(np.hypot.reduce(np.abs(downhill))) or 1.0
+        step = within * max(self.size, np.abs(x / self.scale).max()) / steepness
+        point = x + step * downhill * self.scale
+        found = Vector(np.empty(1))
+        project_all(project.address, Vector(block), Vector(point), 1, found)
+        count, rows = int(field(block, "facts")[Fact.ACTIVE]), len(c.rows)
+        active = field(block, "owners")[:count].astype(int)
+        normals = field(block, "normals").reshape(-1, dimension)[:count].copy()
+        prices = field(block, "prices")[:count] / step
+        pins = field(block, "pins")
+        pinned = np.flatnonzero(pins)
+        active = np.append(active, rows + len(c.curves) + 2 * pinned + (pins[pinned] > 0))
+        normals = np.vstack(
+            [normals, (np.arange(dimension) == pinned[:, None]) * pins[pinned, None]]
+        )
+        prices = np.append(prices, field(block, "pin_prices")[pinned] / step)
+        # Back to the constraints as typed, whose normals are not of unit length.
+        weights = np.concatenate([self._norms, np.ones(len(c.curves)), c.bound_weights.T.ravel()])[
+            active
+        ]
+        on_rows = active < rows
+        weights[on_rows] *= np.sign((normals[on_rows] * c.rows[active[on_rows]]).sum(1))
+        owners = np.concatenate([c.row_owners, c.curve_owners, c.bound_owners.T.ravel()])[active]
+        across = (
+            np.linalg.lstsq(normals * self.scale, normals @ (point - x))[0]
+            if count
+            else (point - x) * (pins != 0) / self.scale
+        )
+        return Face(
+            self.nearest(x + across * self.scale),
+            normals * weights[:, None],
+            prices / weights,
+            owners.tolist(),
+            field(block, "curve_prices") / step,
+        )
+
+    @cached_property
+    def span(self) -> float:
+        """About the set's width, or where it is unbounded, the size of the problem."""
+        ways = np.eye(min(len(self.scale), 8), len(self.scale)) * self.scale * _FAR_OFF * self.size
+        widths = np.abs(
+            (self.nearest(self.point + ways) - self.nearest(self.point - ways)) / self.scale
+        )
+        widths = widths.max(1)
+        bounded = widths[(widths > _THINNEST * self.size) & (widths < 0.3 * _FAR_OFF * self.size)]
+        return float(bounded.max()) if len(bounded) else self.size
+
+    @cached_property
+    def interior(self) -> "tuple[Constraints, Floats] | None":
+        """A point well inside, and the constraints with each that has no slack as an equality.
+
+        `None` if a curve leaves no room, as where two discs only touch.
+        """
+        c = self.constraints
+        walls = np.concatenate(
+            [
+                np.arange(len(c.rows)) >= c.equalities,
+                np.ones(len(c.curves), bool),
+                np.tile(c.lower < c.upper, 2) & np.isfinite([c.lower, c.upper]).ravel(),
+            ]
+        )
+        if (point := self._inside(walls)) is not None:
+            return c, point
+        for wall in np.flatnonzero(walls):
+            walls[wall] = (
+                self._tightened(np.arange(len(walls)) == wall, _THINNEST * self.size) is not None
+            )
+        rows, curves, lower, upper = np.split(
+            walls, np.cumsum([len(c.rows), len(c.curves), len(c.lower)])
+        )
+        point = self._inside(walls)
+        if point is None or not curves.all():
+            return None
+        order = np.argsort(rows, kind="stable")
+        held = (~lower & np.isfinite(c.lower)) | (~upper & np.isfinite(c.upper))
+        ends = {"lower": np.where(held, point, c.lower), "upper": np.where(held, point, c.upper)}
+        return replace(
+            c, rows=c.rows[order], limits=c.limits[order], equalities=int((~rows).sum()), **ends
+        ), point
+
+    def _inside(self, walls: Mask) -> Floats | None:
+        margin = self.span / 4
+        while margin > _THINNEST * self.size:
+            if (point := self._tightened(walls, margin)) is not None:
+                return point
+            margin /= 3
+        return None
+
+    def _tightened(self, walls: Mask, margin: float) -> Floats | None:
+        """The nearest point that keeps about `margin` away from the chosen constraints."""
+        c = self.constraints
+        rows, curves, lower, upper = np.split(
+            margin * walls, np.cumsum([len(c.rows), len(c.curves), len(c.lower)])
+        )
+        tighter = replace(
+            c,
+            limits=c.limits - rows * np.linalg.norm(c.rows * self.scale, axis=1),
+            lower=c.lower + lower * self.scale,
+            upper=c.upper - upper * self.scale,
+        )
+        if (tighter.lower > tighter.upper).any():
+            return None
+        rises = curves * self._steepness if len(curves) else curves
+        point, found = self._project(self._packed(tighter, self._anchor, rises), self.point)
+        return (
+            point
+            if found and (self.curve_readings(point)[0] < -rises / 2)[curves > 0].all()
+            else None
+        )
+
+    @cached_property
+    def _steepness(self) -> Floats:
+        """How fast each curve rises near the set."""
+        ways = np.random.default_rng(0).standard_normal((8, len(self.scale))) * self.scale
+        edge = self.nearest(self.point + self.span * ways)
+        slopes = np.linalg.norm(self.curve_readings(edge)[1] * self.scale, axis=-1)
+        typical = np.median(np.nan_to_num(slopes, posinf=0), axis=1)
+        return np.asarray(np.where(typical > 0, typical, 1.0))
+
+    def block(self, interior: bool, dense: bool) -> Floats:
+        """The set as the engine takes it: for projections, or for a barrier from the `interior`."""
+        constraints, inner = (
+            self.interior or (self.constraints, self._anchor)
+            if interior
+            else (self.constraints, self._anchor)
+        )
+        block = self._packed(constraints, inner, dense=dense, levels=interior)
+        field(block, "facts")[Fact.SPAN] = self.span
+        return block
+
+    @cached_property
+    def _block(self) -> Floats:
+        return self._packed(self.constraints, self._anchor)
+
+    def _packed(
+        self,
+        c: Constraints,
+        inner: Floats,
+        rises: Floats | float = 0.0,
+        dense: bool = False,
+        levels: bool = False,
+    ) -> Floats:
+        norms, dimension = np.linalg.norm(c.rows, axis=1), len(self.scale)
+        curves = np.array(
+            [
+                (f.gradient.address, f.hessian_product.address, smooth, 0)
+                for f, smooth, _ in c.curves
+            ],
+            dtype=float,
+        ).reshape(-1, 4)
+        curves[:, 3] = rises
+        normals = np.empty((0, dimension))
+        if levels:
+            fixed = np.arange(dimension) == np.flatnonzero(c.lower == c.upper)[:, None]
+            normals = row_space(np.vstack([c.rows[: c.equalities] * self.scale, fixed]))
+        given = {
+            "lower": c.lower,
+            "upper": c.upper,
+            "rows": c.rows / norms[:, None],
+            "limits": c.limits / norms,
+            "curves": curves,
+            "parameters": c.parameters,
+            "scale": self.scale,
+            "inner": inner,
+            "levels": normals,
+        }
+        facts = {
+            Fact.SEPARABLE: not self._is_bent,
+            Fact.SPAN: self.size,
+            Fact.LEVELS: len(normals),
+            Fact.WALLS: walls(c),
+        }
+        return pack(given, c.equalities, facts, dense or self._is_bent)
+
+    def _project(self, block: Floats, points: Floats) -> tuple[Floats, Mask]:
+        moved, found = np.array(points, dtype=float, order="C"), np.empty(points.shape[:-1])
+        # A copy, since the block holds working memory and several threads may be asking.
+        project_all(
+            project.address,
+            Vector(block.copy()),
+            Vector(moved),
+            found.size,
+            Vector(found.reshape(-1)),
+        )
+        return moved, found > 0
+
+    def _defined_point(self, near: Floats) -> Floats:
+        """A point within the bounds where every curve has a tangent."""
+        c, rng = self.constraints, np.random.default_rng(0)
+        if not c.curves:
+            return near
+        draws = rng.standard_normal((256, len(near))) * np.geomspace(1e-3, 1e6, 256)[:, None]
+        draws[::2] = np.abs(draws[::2])
+        units = np.ones_like(near)
+        points = np.vstack(
+            [near, units, -units, *(centre + draws * self.scale for centre in (near, 0))]
+        )
+        points = np.clip(points, c.lower, c.upper)
+        values, slopes = self.curve_readings(points)
+        defined = np.isfinite(values).all(0) & np.isfinite(slopes).all((0, 2))
+        if not defined.any():
+            raise InputError("no feasible point was found: the constraints are nowhere all defined")
+        inside = defined & (values < 0).all(0)
+        ranks = np.linalg.norm(points - near, axis=1) if inside.any() else values.max(0)
+        return np.asarray(
+            points[np.argmin(np.where(inside if inside.any() else defined, ranks, np.inf))]
+        )
+
+
+def walls(c: Constraints) -> int:
+    """How many inequalities there are."""
+    ends = np.isfinite([c.lower, c.upper]) & (c.lower < c.upper)
+    return len(c.rows) - c.equalities + len(c.curves) + int(ends.sum())
+
+
+def row_space(rows: Floats) -> Floats:
+    """Orthonormal rows with the same span."""
+    if not len(rows):
+        return rows
+    _, sizes, axes = np.linalg.svd(
+        rows / np.linalg.norm(rows, axis=1, keepdims=True), full_matrices=False
+    )
+    return np.asarray(axes[sizes > 1e-12 * sizes[0]])

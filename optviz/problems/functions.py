@@ -1,0 +1,53 @@
+"""A formula's graph with its compiled value and derivatives."""
+
+from functools import cached_property, lru_cache
+
+from optviz.formula.derivatives import gradient, hessian_product
+from optviz.formula.functions import Caveats
+from optviz.formula.graph import Node, ordered
+from optviz.formula.native import NativeFunction, compile_function
+
+
+class FormulaFunction:
+    """A function in graph form. Equal graphs are equal, so a slider compiles nothing anew."""
+
+    def __init__(self, value: Node, caveats: Caveats, dimension: int, drift: list[Node]) -> None:
+        self.node, self.caveats, self.dimension, self.drift = value, caveats, dimension, drift
+        self.undefined = value.graph.total(list(dict.fromkeys(caveats.undefined)))
+        nodes = ordered([value, self.undefined, *drift])
+        place = {node: i for i, node in enumerate(nodes)}
+        self.operations = len(nodes)
+        self._form = (
+            dimension,
+            tuple(place[output] for output in (value, self.undefined, *drift)),
+            tuple((node.op, node.value, *map(place.get, node.args)) for node in nodes),
+        )
+        self._hash = hash(self._form)
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, FormulaFunction) and self._form == other._form
+
+    @cached_property
+    def _slopes(self) -> list[Node]:
+        return [-part for part in self.drift] or gradient(self.node, self.dimension)
+
+    @cached_property
+    def value(self) -> NativeFunction:
+        return compile_function(self.node, self.undefined)
+
+    @cached_property
+    def gradient(self) -> NativeFunction:
+        return compile_function(self.node, self.undefined, self._slopes)
+
+    @cached_property
+    def hessian_product(self) -> NativeFunction:
+        zero = self.node.graph.constant(0)
+        return compile_function(zero, zero, hessian_product(self._slopes))
+
+
+@lru_cache(maxsize=32)
+def first_seen(function: FormulaFunction) -> FormulaFunction:
+    return function

@@ -1,0 +1,17 @@
+"""The overlays of the landscape and the graph, from the bottom up."""
+
+from optviz.scenes.constraint_overlay import constraint_overlay
+from optviz.scenes.convexity_overlay import convexity_overlay
+from optviz.scenes.ground import Ground
+from optviz.scenes.shapes import Overlay
+
+OVERLAYS = (convexity_overlay, constraint_overlay)
+
+
+def overlays(ground: Ground) -> Overlay:
+    made = [overlay(ground) for overlay in OVERLAYS]
+    return Overlay(
+        [shape for overlay in made for shape in overlay.backdrop],
+        lambda t: [shape for overlay in made for shape in overlay.at(t)],
+        [remark for overlay in made for remark in overlay.remarks],
+    )

@@ -1,0 +1,10 @@
+"""The sets view."""
+
+from optviz.scenes.axes import Axis
+from optviz.scenes.frame import Box, Frame
+from optviz.scenes.shapes import Scene
+from optviz.solving.results import Solution
+
+
+def sets(solution: Solution, frame: Frame) -> Scene:
+    return Scene(Box(0, 1, 0, 1), Axis(), Axis())

@@ -1,0 +1,10 @@
+"""The surface view."""
+
+from optviz.scenes.axes import Axis
+from optviz.scenes.frame import Box, Frame
+from optviz.scenes.shapes import Scene
+from optviz.solving.results import Solution
+
+
+def surface(solution: Solution, frame: Frame) -> Scene:
+    return Scene(Box(0, 1, 0, 1), Axis(), Axis())
