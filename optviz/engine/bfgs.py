@@ -1,6 +1,8 @@
 """The BFGS direction. Its memory is the last point, the last gradient and the inverse Hessian."""
 
-from optviz.engine.jit import routine
+from optviz.engine.faces import project_trial, projects
+from optviz.engine.fence import Fact, unpack
+from optviz.engine.jit import routine, section
 from optviz.engine.layout import Search, Walk
 from optviz.engine.pointers import Vector, shifted
 from optviz.engine.stopping import FIRST_MOVE, reach
@@ -19,12 +21,26 @@ def bfgs_direction(walk: Walk) -> None:
     for _ in range(2):
         for i in range(dimension):
             work.direction[i] = -dot(shifted(inverse, i * dimension), work.gradient, dimension)
-        steepness = length(work.gradient, dimension)
+        steepness = length(work.reduced, dimension) or length(work.gradient, dimension)
         if dot(work.direction, work.gradient, dimension) < 0 or steepness == 0:
+            if projects(walk):
+                _keep_feasible(walk, inverse)
             return
         # At the start, or once rounding has spoilt the matrix.
         calibrated = walk.recipe.search == Search.ADAPTIVE
         _reset(inverse, dimension, FIRST_MOVE * reach(walk) / steepness if calibrated else 1.0)
+
+
+@section
+def _keep_feasible(walk: Walk, inverse: Vector) -> None:
+    """Aim at the feasible point where the quadratic model is least: a projection in its metric."""
+    work, scale = walk.work, walk.oracle.scale
+    for i in range(walk.oracle.dimension):
+        work.trial[i] = walk.x[i] + work.direction[i] * scale[i]
+    unpack(work.fence).facts[Fact.DENSE.value] = 1
+    found = project_trial(walk, inverse)
+    for i in range(walk.oracle.dimension):
+        work.direction[i] = (work.trial[i] - walk.x[i]) / scale[i] if found else 0.0
 
 
 @routine

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from optviz.arrays import Floats, Ints
+from optviz.engine.fence import field
 from optviz.engine.layout import STATE, Estimator, Lapack, Oracle, Recipe, Stop, Update, Work
 from optviz.engine.linear import SCRATCH_PER_ROW, lapack
 from optviz.engine.loop import Leg, Log, Replicates, Thread, advance
@@ -50,13 +51,21 @@ def memory_size(recipe: Recipe, dimension: int) -> int:
     if recipe.estimator == Estimator.BFGS:
         return dimension * (2 + dimension)
     remembers = recipe.update != Update.PLAIN or recipe.estimator == Estimator.COORDINATE
-    return 3 * dimension * remembers
+    return 4 * dimension * remembers
 
 
 class Ensemble:
     """The replicates of one recipe. Each has its own random stream, picked by its number."""
 
-    def __init__(self, oracle: Oracle, recipe: Recipe, starts: Floats, seed: int = 0) -> None:
+    def __init__(
+        self,
+        oracle: Oracle,
+        recipe: Recipe,
+        starts: Floats,
+        seed: int = 0,
+        fence: Floats | None = None,
+    ) -> None:
+        self._fence = fence
         self.oracle, self.recipe, self.starts = oracle, recipe, starts
         self.count = count = len(starts)
         self.states: np.ndarray[Any, Any] = np.zeros(count, STATE)
@@ -116,6 +125,13 @@ class Ensemble:
         }
         ends = np.cumsum([_CACHE_LINE, *sizes.values()])
         work = Work(*map(Vector, np.split(np.zeros(ends[-1] + _CACHE_LINE), ends)[1:-1]))
+        work.stretch.array[:] = self.oracle.scale.array
+        if self._fence is not None:
+            work.lower.array[:], work.upper.array[:] = (
+                field(self._fence, "lower"),
+                field(self._fence, "upper"),
+            )
+            work = work._replace(fence=Vector(self._fence.copy()))
         bits = np.random.SFC64(0)
         stream = np.ctypeslib.as_array(
             (ctypes.c_uint64 * 4).from_address(bits.ctypes.state_address)

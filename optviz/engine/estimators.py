@@ -69,6 +69,10 @@ def _axis_differences(walk: Walk, width: float, keep: float) -> float:
     for i in range(oracle.dimension):
         reach = width * oracle.scale[i]
         low, high = x[i] if recipe.one_sided else x[i] - reach, x[i] + reach
+        if recipe.clip_probes:
+            if recipe.one_sided and work.upper[i] - x[i] < min(reach, x[i] - work.lower[i]):
+                high = x[i] - reach  # looking only into a bound, it would never leave it
+            low, high = max(low, work.lower[i]), min(max(high, work.lower[i]), work.upper[i])
         if i == 0 or not recipe.one_sided:
             draw(oracle, walk.rng, work.draw)
             work.probe[i] = low
@@ -78,7 +82,7 @@ def _axis_differences(walk: Walk, width: float, keep: float) -> float:
         work.probe[i] = high
         above = noisy_value(oracle, walk.rng, work.probe, work.draw)
         work.probe[i] = x[i]
-        weight = oracle.scale[i] / ((high - low) * recipe.batch) if high > low else 0.0
+        weight = oracle.scale[i] / ((high - low) * recipe.batch) if high != low else 0.0
         _add(walk, i, (above - below) * weight, keep)
         total += abs(above) + abs(below)
     return total
@@ -103,6 +107,8 @@ def _random_difference(walk: Walk, width: float, keep: float) -> float:
         work.delta[i] = delta
         reach = width * delta * oracle.scale[i]
         work.probe[i], work.trial[i] = x[i] + reach, x[i] - back * reach
+    if recipe.clip_probes:
+        _clip_probes(walk)
     weight = 1 / ((1 + back) * width * recipe.batch)
     draw(oracle, walk.rng, work.draw)
     above = noisy_value(oracle, walk.rng, work.probe, work.draw)
@@ -113,6 +119,18 @@ def _random_difference(walk: Walk, width: float, keep: float) -> float:
     for i in range(oracle.dimension):
         _add(walk, i, slope * work.delta[i], keep)
     return abs(above) + abs(below)
+
+
+@part
+def _clip_probes(walk: Walk) -> None:
+    """Keep both probes within the bounds, and let each entry of Δ allow for their real distance."""
+    work = walk.work
+    for i in range(walk.oracle.dimension):
+        ahead, behind, low, high = work.probe[i], work.trial[i], work.lower[i], work.upper[i]
+        if abs(ahead - walk.x[i]) > min(walk.x[i] - low, high - walk.x[i]):
+            work.probe[i], work.trial[i] = min(max(ahead, low), high), min(max(behind, low), high)
+            gap = work.probe[i] - work.trial[i]
+            work.delta[i] *= (ahead - behind) / gap if gap else 0.0
 
 
 @part

@@ -30,6 +30,7 @@ class Fact(IntEnum):
     SPAN = 4  # a length natural to the set, in units of x/scale
     LEVELS = 5  # rows in `levels`
     WALLS = 6  # inequalities
+    PROJECT = 7  # the projection's address
 
 
 class Fence(NamedTuple):
@@ -89,6 +90,11 @@ def _field(block: Vector, place: int) -> Vector:
     return field
 
 
+@part
+def fact(block: Vector, place: int) -> float:
+    return _field(block, _COUNTS)[place]
+
+
 def pack(
     given: Mapping[str, Floats], equalities: int, facts: Mapping[Fact, float], dense: bool
 ) -> Floats:
@@ -115,8 +121,8 @@ def pack(
     block[: offsets[0]] = [dimension, rows, equalities, curves, capacity, *offsets[:-1]]
     for name, array in given.items():
         field(block, name)[:] = array.ravel()
-    for fact, value in {**facts, Fact.DSYEV: lapack().dsyev if dense else 0}.items():
-        field(block, "facts")[fact] = value
+    for place, value in {**facts, Fact.DSYEV: lapack().dsyev if dense else 0}.items():
+        field(block, "facts")[place] = value
     return block
 
 

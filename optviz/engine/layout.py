@@ -58,6 +58,17 @@ class Search(IntEnum):
     EXACT = 3
 
 
+class Keeping(IntEnum):
+    """How a method keeps to the feasible set."""
+
+    FREE = 0
+    CLIPPED = 1  # to bounds
+    PROJECTED = 2
+    # Those below move only along the equalities, and never touch an inequality.
+    INTERIOR = 3  # under the barrier weight that the state holds, if any
+    CENTRAL = 4  # under one that shrinks
+
+
 class Law(IntEnum):
     NORMAL = 0
     UNIFORM = 1
@@ -109,6 +120,9 @@ class Recipe(NamedTuple):
     tolerance: float = -1.0  # below 0: locate x to `accuracy`
     accuracy: float = 1e-6
     average_from: int = -1  # below 0: no average
+    keeping: int = Keeping.FREE
+    clip_probes: bool = False
+    barrier: float = 0.5  # its first weight, as a share of the fall in f across the set
     retreat_step: bool = False  # halve a move that leaves the domain
     retreat_probe: bool = False  # and likewise a difference's width
 
@@ -127,6 +141,11 @@ class Work(NamedTuple):
     draw: Vector
     matrix: Vector  # (dimension, dimension), for Newton alone
     lapack: Vector
+    reduced: Vector  # the part of the gradient that the constraints do not hold back
+    stretch: Vector  # the metric that the update projects in
+    fence: Vector
+    lower: Vector
+    upper: Vector
 
 
 STATE = np.dtype(
@@ -140,6 +159,8 @@ STATE = np.dtype(
         ("step", np.float64),
         ("value", np.float64),
         ("gate", np.float64),  # the gradient norm at which to look again for convergence
+        ("slope", np.float64),  # of f at the start of a line search
+        ("barrier", np.float64),  # its weight μ
         ("first_move", np.float64),
         ("first_decay", np.float64),  # Adam's β₁ᵗ and β₂ᵗ
         ("second_decay", np.float64),

@@ -2,17 +2,20 @@
 
 import math
 
+from optviz.engine.faces import projects, slope_of_path
 from optviz.engine.jit import routine
-from optviz.engine.layout import FAR, ROUNDING, Estimator, Search, Stop, Walk
+from optviz.engine.layout import FAR, ROUNDING, Estimator, Keeping, Search, Stop, Update, Walk
 from optviz.engine.moves import capped, place
 from optviz.engine.readings import can_afford, exact_gradient, exact_value
 from optviz.engine.stopping import FIRST_MOVE, reach
-from optviz.engine.vectors import dot, largest
+from optviz.engine.vectors import largest
 
 _WOLFE = 0.9  # a step is long enough once the slope has eased to this share
 _LEVEL = 1e-13  # an exact search ends once it has eased to this one
 _LEAST_REACH = 1e-12  # from a start that is all but 0, steps would take too long to grow
 _SLIVER = 1e-3  # of a bracket
+_NUDGE = 1e-12  # of the longest first trial
+_LONGEST_REACH = 1e6  # times the reach, from which a trial may be projected back
 _MOST_TRIALS = 2500  # enough halvings to cross the whole range of a double
 
 
@@ -27,10 +30,18 @@ def search(walk: Walk) -> Stop:
             return Stop.BUDGET
         state.nfev += 1  # f at the start; later, f at the iterate is the last accepted trial
     # Each coordinate remembers its own step, since their curvatures differ.
-    slot = 2 * dimension + state.t % dimension
+    slot = 3 * dimension + state.t % dimension
     by_coordinate = recipe.estimator == Estimator.COORDINATE
     last = walk.memory[slot] if by_coordinate else state.step
     longest = max(reach(walk), _LEAST_REACH) / size
+    if projects(walk):
+        place(walk, _NUDGE * longest)  # to learn which constraints bend the path
+    state.slope = slope_of_path(walk, walk.work.gradient)
+    if not state.slope < 0:
+        return Stop.STALLED
+    if projects(walk) and recipe.update == Update.PLAIN and not by_coordinate:
+        # Only the part that is not held back makes the move.
+        longest *= size / max(largest(walk.work.reduced, dimension), size / _LONGEST_REACH)
     if recipe.search == Search.BACKTRACKING or recipe.estimator >= Estimator.NEWTON:
         trial = 1.0
     elif last > 0:
@@ -54,7 +65,7 @@ def search(walk: Walk) -> Stop:
 def _slope_at_trial(walk: Walk) -> float:
     walk.state.njev += 1
     exact_gradient(walk, walk.work.trial, walk.work.slope)
-    return dot(walk.work.slope, walk.work.direction, walk.oracle.dimension)
+    return slope_of_path(walk, walk.work.slope)
 
 
 @routine
@@ -70,18 +81,18 @@ def _judge(walk: Walk, step: float) -> tuple[Stop, bool]:
     value = exact_value(walk, work.trial)
     if value == -math.inf:
         return Stop.UNBOUNDED, False
-    predicted = 0.0
+    predicted, blur = 0.0, 8 * ROUNDING * abs(state.value)
     for i in range(walk.oracle.dimension):
         predicted += work.gradient[i] * (work.trial[i] - walk.x[i]) / walk.oracle.scale[i]
-    blur = 8 * ROUNDING * abs(state.value)
+        if walk.recipe.keeping == Keeping.PROJECTED:  # x lands a rounding error off the face
+            blur += 8 * ROUNDING * abs(work.gradient[i] * walk.x[i] / walk.oracle.scale[i])
     if abs(value - state.value) > blur or -predicted > 1e3 * blur or math.isnan(value):
         enough = value <= state.value + armijo * predicted and value < state.value
     elif not walk.oracle.smooth:
         enough = value < state.value
     elif can_afford(walk, 1):
         # The values differ only by rounding. For a parabola this is the same test, by slopes.
-        start = dot(work.gradient, work.direction, walk.oracle.dimension)
-        enough = _slope_at_trial(walk) <= (2 * armijo - 1) * start
+        enough = _slope_at_trial(walk) <= (2 * armijo - 1) * state.slope
     else:
         return Stop.BUDGET, False
     return Stop.DIVERGED if enough and not in_reach else Stop.RUNNING, enough
@@ -90,7 +101,7 @@ def _judge(walk: Walk, step: float) -> tuple[Stop, bool]:
 @routine
 def _shortest_step(walk: Walk) -> float:
     """Beside a kink at 0, ever shorter steps would help for another three hundred digits."""
-    if walk.oracle.smooth:
+    if walk.oracle.smooth and walk.recipe.keeping != Keeping.PROJECTED:
         return 1 / FAR**3
     return 1e-3 * ROUNDING * reach(walk) / largest(walk.work.direction, walk.oracle.dimension)
 
@@ -112,8 +123,7 @@ def _backtrack(walk: Walk, step: float) -> Stop:
 @routine
 def _find_wolfe_point(walk: Walk) -> Stop:
     """Backtracking that also lengthens a step until the slope has eased, as BFGS needs to learn."""
-    start = dot(walk.work.gradient, walk.work.direction, walk.oracle.dimension)
-    longest = capped(walk, math.inf)
+    start, longest = walk.state.slope, capped(walk, math.inf)
     low, high, step = 0.0, math.inf, min(1.0, longest)
     shortest = _shortest_step(walk)
     for _ in range(_MOST_TRIALS):
@@ -149,8 +159,7 @@ def _accept(walk: Walk, step: float) -> Stop:
 @routine
 def _minimise_along(walk: Walk, step: float) -> Stop:
     """Bracket the first minimum on the ray, then close in on the root of the slope."""
-    work, state, dimension = walk.work, walk.state, walk.oracle.dimension
-    start = dot(work.gradient, work.direction, dimension)
+    work, state, start = walk.work, walk.state, walk.state.slope
     longest = capped(walk, math.inf)
     low, low_value, low_slope = 0.0, state.value, start
     high, high_slope, last_side = math.inf, math.nan, 0
@@ -162,7 +171,7 @@ def _minimise_along(walk: Walk, step: float) -> Stop:
         state.nfev += 1
         state.njev += 1
         value = exact_gradient(walk, work.trial, work.slope)
-        slope = dot(work.slope, work.direction, dimension)
+        slope = slope_of_path(walk, work.slope)
         no_higher = value <= low_value + 8 * ROUNDING * abs(low_value)
         if value == -math.inf or (no_higher and not in_reach):
             if low > 0:  # go as far as is known; the next search ends the run

@@ -1,14 +1,13 @@
 """The loop that every method runs in."""
 
-import math
 from typing import Annotated, NamedTuple
 
 import numpy as np
 from numba import int64, uint64
 
 from optviz.arrays import Ints
-from optviz.engine.bfgs import bfgs_direction
 from optviz.engine.estimators import estimate
+from optviz.engine.exact import exact_update
 from optviz.engine.jit import Kernel, part, section
 from optviz.engine.layout import (
     FAR,
@@ -16,21 +15,16 @@ from optviz.engine.layout import (
     Lapack,
     Oracle,
     Recipe,
-    Search,
     States,
     Stop,
-    Update,
     Walk,
     Work,
 )
-from optviz.engine.linesearch import search
-from optviz.engine.moves import place, scheduled_move
-from optviz.engine.newton import newton_direction
+from optviz.engine.moves import scheduled_move
 from optviz.engine.pointers import Vector, shifted
-from optviz.engine.readings import can_afford, exact_gradient
-from optviz.engine.stopping import has_arrived
-from optviz.engine.updates import steer, steer_downhill
-from optviz.engine.vectors import clear, copy, length
+from optviz.engine.readings import can_afford
+from optviz.engine.updates import steer
+from optviz.engine.vectors import copy
 
 _OVERFLOWING = FAR**2  # an infinite slope below this value of f is a cusp, not an overflow
 _VANISHED = 1e-300  # a smaller gradient has lost its digits to underflow
@@ -124,7 +118,7 @@ def _update(walk: Walk, step: float, width: float) -> Stop:
     recipe = walk.recipe
     within_budget = walk.state.t < recipe.iterations and can_afford(walk, recipe.cost)
     if recipe.estimator < Estimator.SAMPLED_GRADIENT:
-        stop = _exact_update(walk, step, within_budget)
+        stop = exact_update(walk, step, within_budget)
     elif not within_budget:
         stop = Stop.BUDGET
     else:
@@ -135,53 +129,6 @@ def _update(walk: Walk, step: float, width: float) -> Stop:
     if stop == Stop.RUNNING:
         _commit(walk)
     return stop
-
-
-@section
-def _exact_update(walk: Walk, step: float, within_budget: bool) -> Stop:
-    recipe, state, dimension = walk.recipe, walk.state, walk.oracle.dimension
-    stop = _examine(walk)
-    if not within_budget:
-        return stop if stop == Stop.STATIONARY else Stop.BUDGET
-    state.njev += 1
-    state.nhev += recipe.estimator == Estimator.NEWTON
-    if stop != Stop.RUNNING:
-        return stop
-    if recipe.estimator == Estimator.BFGS:
-        bfgs_direction(walk)
-    elif recipe.estimator != Estimator.NEWTON:
-        if recipe.search == Search.NONE:
-            steer(walk)
-        else:
-            steer_downhill(walk)
-    stop = scheduled_move(walk, step, True) if recipe.search == Search.NONE else search(walk)
-    if stop != Stop.STALLED:
-        state.idle = 0
-        return stop
-    # Another coordinate, or fading momentum, may yet move it.
-    patience = (dimension - 1) * (recipe.estimator == Estimator.COORDINATE)
-    state.idle += 1
-    if recipe.tolerance != 0 and state.idle > patience + (recipe.update != Update.PLAIN):
-        return Stop.STALLED
-    place(walk, 0.0)
-    state.step = step if recipe.search == Search.NONE else 0.0
-    return Stop.RUNNING
-
-
-@section
-def _examine(walk: Walk) -> Stop:
-    """Read the exact derivatives at the iterate, and decide whether to go on from it."""
-    walk.state.value = exact_gradient(walk, walk.x, walk.work.gradient)
-    steepness = length(walk.work.gradient, walk.oracle.dimension)
-    if steepness == math.inf:
-        return Stop.STALLED if abs(walk.state.value) < _OVERFLOWING else Stop.DIVERGED
-    if steepness < _VANISHED:
-        clear(walk.work.gradient, walk.oracle.dimension)
-        clear(walk.work.direction, walk.oracle.dimension)
-        return Stop.STATIONARY if walk.recipe.tolerance != 0 else Stop.RUNNING
-    if walk.recipe.estimator == Estimator.NEWTON:
-        return newton_direction(walk)
-    return Stop.STATIONARY if has_arrived(walk, steepness) else Stop.RUNNING
 
 
 @part

@@ -2,23 +2,42 @@
 
 import math
 
+from optviz.engine.faces import project_trial
 from optviz.engine.jit import part
-from optviz.engine.layout import FAR, Stop, Walk
+from optviz.engine.layout import FAR, Keeping, Stop, Walk
 from optviz.engine.readings import exact_value, sample_value
-from optviz.engine.vectors import dot, length
+from optviz.engine.vectors import copy, dot, length
 
 _MOST_RETREATS = 60
 
 
 @part
 def place(walk: Walk, step: float) -> tuple[bool, bool]:
-    """Put x + step·direction in `work.trial`. Returns whether it is new, and whether in reach."""
-    work = walk.work
+    """Put x + step·direction, made feasible, in `work.trial`.
+
+    Returns whether it is new, and whether in reach.
+    """
+    work, keeping, dimension = walk.work, walk.recipe.keeping, walk.oracle.dimension
     moved, in_reach = False, True
-    for i in range(walk.oracle.dimension):
-        work.trial[i] = walk.x[i] + step * walk.oracle.scale[i] * work.direction[i]
-        moved |= work.trial[i] != walk.x[i]
-        in_reach &= abs(work.trial[i]) <= FAR
+    for i in range(dimension):
+        new = walk.x[i] + step * walk.oracle.scale[i] * work.direction[i]
+        if keeping == Keeping.CLIPPED:
+            new = (
+                work.lower[i]
+                if new < work.lower[i]
+                else work.upper[i]
+                if new > work.upper[i]
+                else new
+            )
+        work.trial[i] = new
+        moved |= new != walk.x[i]
+        in_reach &= abs(new) <= FAR
+    if keeping == Keeping.PROJECTED and moved and in_reach:
+        if not project_trial(walk, work.stretch):
+            copy(walk.x, work.trial, dimension)
+        moved = False
+        for i in range(dimension):
+            moved |= work.trial[i] != walk.x[i]
     return moved, in_reach
 
 

@@ -2,8 +2,9 @@
 
 import math
 
-from optviz.engine.jit import routine
-from optviz.engine.layout import ROUNDING, Stop, Walk
+from optviz.engine.barrier import along_equalities
+from optviz.engine.jit import routine, section
+from optviz.engine.layout import ROUNDING, Keeping, Stop, Walk
 from optviz.engine.linear import decompose, solve_definite
 from optviz.engine.pointers import shifted
 from optviz.engine.readings import hessian_product
@@ -14,17 +15,29 @@ _FLAT = 1e-14  # an eigenvalue this far below the largest is rounding error
 
 
 @routine
-def newton_direction(walk: Walk) -> Stop:
-    """Fill `work.direction`, and say whether the run should stop instead of taking it."""
-    work, recipe, dimension = walk.work, walk.recipe, walk.oracle.dimension
+def newton_direction(walk: Walk) -> tuple[float, bool, bool]:
+    """Fill `work.direction`.
+
+    Returns λ², whether the direction leaves a saddle, and whether the Hessian is singular.
+    """
+    work, dimension = walk.work, walk.oracle.dimension
     _fill_hessian(walk)
     for i in range(dimension):
         work.direction[i] = -work.gradient[i]
-    escaping = singular = False
     if solve_definite(walk.lapack, work.matrix, work.direction, work.lapack, dimension):
-        decrement = -dot(work.gradient, work.direction, dimension)
+        found = -dot(work.gradient, work.direction, dimension), False, False
     else:
-        decrement, escaping, singular = _by_eigenvalues(walk)
+        found = _by_eigenvalues(walk)
+    if walk.recipe.keeping >= Keeping.INTERIOR:
+        along_equalities(work.fence, work.direction)
+    return found
+
+
+@section
+def newton_stop(walk: Walk) -> Stop:
+    """Find Newton's direction, and say whether the run should stop instead of taking it."""
+    work, recipe, dimension = walk.work, walk.recipe, walk.oracle.dimension
+    decrement, escaping, singular = newton_direction(walk)
     if recipe.tolerance > 0:
         arrived = decrement / 2 <= recipe.tolerance
     else:
@@ -37,23 +50,30 @@ def newton_direction(walk: Walk) -> Stop:
 
 @routine
 def _fill_hessian(walk: Walk) -> None:
+    """Under equalities it is PHP + σ(I − P), whose solution is the KKT step."""
     work, dimension = walk.work, walk.oracle.dimension
-    clear(work.delta, dimension)
-    for i in range(dimension):
-        work.delta[i] = 1.0
-        hessian_product(walk, work.delta, shifted(work.matrix, i * dimension))
-        work.delta[i] = 0.0
+    levelled, stiffest = walk.recipe.keeping >= Keeping.INTERIOR, 0.0
+    for across in range(1 + levelled):
+        for i in range(dimension):
+            row = shifted(work.matrix, i * dimension)
+            clear(work.delta, dimension)
+            work.delta[i] = 1.0
+            if levelled:
+                along_equalities(work.fence, work.delta)
+            if across:
+                for j in range(dimension):
+                    row[j] += (stiffest if stiffest else 1.0) * ((i == j) - work.delta[j])
+            else:
+                hessian_product(walk, work.delta, row)
+                stiffest = max(stiffest, abs(row[i])) if abs(row[i]) < math.inf else stiffest
     for k in range(dimension * dimension):
         if not math.isfinite(work.matrix[k]):  # as at the tip of a cone
             work.matrix[k] = 0.0
 
 
-@routine
+@section
 def _by_eigenvalues(walk: Walk) -> tuple[float, bool, bool]:
-    """The direction where the Hessian is indefinite or singular.
-
-    Returns λ², whether the direction leaves a saddle, and whether the Hessian is singular.
-    """
+    """`newton_direction` where the Hessian is indefinite or singular."""
     work, pure, dimension = walk.work, walk.recipe.pure, walk.oracle.dimension
     _fill_hessian(walk)
     eigenvalues, noise = work.residual, work.slope

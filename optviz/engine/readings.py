@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
+from optviz.engine.barrier import add_barrier, add_barrier_bend, along_equalities
 from optviz.engine.jit import part, routine
-from optviz.engine.layout import Law, Oracle, Walk
+from optviz.engine.layout import Keeping, Law, Oracle, Walk
 from optviz.engine.pointers import Vector, call, shifted
 from optviz.engine.vectors import clear
 
@@ -37,18 +38,31 @@ def mean_of(
     return total / oracle.row_count
 
 
-@part
+@routine
 def exact_value(walk: Walk, x: Vector) -> float:
-    return mean_of(walk.oracle, walk.oracle.value, x, x, walk.work.term, walk.work.term)
+    work, weight = walk.work, walk.state.barrier
+    barrier = add_barrier(work.fence, x, weight, work.term) if weight else 0.0
+    if math.isnan(barrier):  # so f is never read outside the feasible set
+        return barrier
+    return barrier + mean_of(walk.oracle, walk.oracle.value, x, x, work.term, work.term)
+
+
+@routine
+def exact_gradient(walk: Walk, x: Vector, out: Vector) -> float:
+    """Write ∇f in units of x/scale, and return f. Under a barrier, f includes it."""
+    value = mean_of(walk.oracle, walk.oracle.gradient, x, x, out, walk.work.term)
+    if walk.state.barrier:
+        value += add_barrier(walk.work.fence, x, walk.state.barrier, out)
+    _to_free_units(walk, out)
+    return value
 
 
 @part
-def exact_gradient(walk: Walk, x: Vector, out: Vector) -> float:
-    """Write ∇f in units of x/scale, and return f."""
-    value = mean_of(walk.oracle, walk.oracle.gradient, x, x, out, walk.work.term)
+def _to_free_units(walk: Walk, out: Vector) -> None:
     for i in range(walk.oracle.dimension):
         out[i] *= walk.oracle.scale[i]
-    return value
+    if walk.recipe.keeping >= Keeping.INTERIOR:
+        along_equalities(walk.work.fence, out)
 
 
 @routine
@@ -58,8 +72,9 @@ def hessian_product(walk: Walk, direction: Vector, out: Vector) -> None:
     for i in range(oracle.dimension):
         work.probe[i] = direction[i] * oracle.scale[i]
     mean_of(oracle, oracle.hessian_product, walk.x, work.probe, out, work.term)
-    for i in range(oracle.dimension):
-        out[i] *= oracle.scale[i]
+    if walk.state.barrier:
+        add_barrier_bend(work.fence, walk.x, walk.state.barrier, work.probe, out)
+    _to_free_units(walk, out)
 
 
 @routine

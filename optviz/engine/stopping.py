@@ -6,14 +6,17 @@ stationary point is, which the Newton step tells. These looks are diagnosis, and
 
 import math
 
-from optviz.engine.jit import routine
-from optviz.engine.layout import ROUNDING, Walk
+from optviz.engine.faces import add_face_bend, along_face, project_trial
+from optviz.engine.jit import part, routine, section
+from optviz.engine.layout import ROUNDING, Keeping, Walk
 from optviz.engine.pointers import Vector
 from optviz.engine.readings import exact_gradient, hessian_product
-from optviz.engine.vectors import clear, dot, length
+from optviz.engine.vectors import clear, copy, dot, length
 
 FIRST_MOVE = 0.1  # a calibrated first trial goes this share of `reach`
 _SOLVED = 1e-100  # a squared relative residual whose products would soon underflow
+_TOUCHING = 1e-12  # of the reach: a constraint this near is active, under an explicit tolerance
+_HELD = 1e-13  # of the gradient: what a face leaves of it through rounding alone
 _BEYOND = 32  # Newton steps that are sure to pass a minimum, even one as flat as x³²
 
 
@@ -40,22 +43,68 @@ def resolution(walk: Walk) -> float:
     return max(walk.recipe.accuracy * min(extent, 1.0), 8 * ROUNDING * extent)
 
 
+@section
+def reduce_gradient(walk: Walk, steepness: float) -> tuple[float, float]:
+    """Fill `work.reduced` from the face that stops a step downhill as short as the resolution.
+
+    Returns its length, and the ratio of the multipliers to that projection's prices.
+    """
+    work, dimension, scale = walk.work, walk.oracle.dimension, walk.oracle.scale
+    copy(work.gradient, work.reduced, dimension)
+    if not feels_faces(walk):
+        return steepness, 0.0
+    nudge = resolution(walk) if walk.recipe.tolerance < 0 else _TOUCHING * reach(walk)
+    if walk.recipe.keeping == Keeping.CLIPPED:  # each bound by itself, however faint its slope
+        for i in range(dimension):
+            room = walk.x[i] - work.lower[i] if work.gradient[i] > 0 else work.upper[i] - walk.x[i]
+            work.reduced[i] *= room > nudge * scale[i]
+        return length(work.reduced, dimension), 0.0
+    for i in range(dimension):
+        work.trial[i] = walk.x[i] - nudge * scale[i] * (work.gradient[i] / steepness)
+    project_trial(walk, scale)
+    along_face(work.fence, work.reduced)
+    left = length(work.reduced, dimension)
+    return left if left > _HELD * steepness else 0.0, steepness / nudge
+
+
+@part
+def feels_faces(walk: Walk) -> bool:
+    return walk.recipe.keeping != Keeping.FREE and walk.recipe.keeping != Keeping.INTERIOR
+
+
 @routine
-def has_arrived(walk: Walk, steepness: float) -> bool:
+def _bend(walk: Walk, force: float, direction: Vector, out: Vector) -> None:
+    """The Hessian of the Lagrangian times a direction, along the face."""
+    work = walk.work
+    hessian_product(walk, direction, out)
+    if walk.recipe.keeping == Keeping.CLIPPED:
+        for i in range(walk.oracle.dimension):
+            out[i] = (
+                out[i]
+                if work.reduced[i] == work.gradient[i] and work.lower[i] < work.upper[i]
+                else 0.0
+            )
+    elif force:
+        add_face_bend(work.fence, walk.x, force, direction, out)
+        along_face(work.fence, out)
+
+
+@section
+def has_arrived(walk: Walk, steepness: float, force: float) -> bool:
     if walk.recipe.tolerance >= 0:
         for i in range(walk.oracle.dimension):
-            walk.work.slope[i] = walk.work.gradient[i] / walk.oracle.scale[i]
+            walk.work.slope[i] = walk.work.reduced[i] / walk.oracle.scale[i]
         return 0 < walk.recipe.tolerance >= length(walk.work.slope, walk.oracle.dimension)
     state = walk.state
     if state.t > 0 and steepness > state.gate and state.t < walk.recipe.iterations:
         state.gate = max(state.gate, steepness / 2)
         return False
     state.gate = steepness / 2
-    return _newton_step_is_short(walk, steepness)
+    return _newton_step_is_short(walk, steepness, force)
 
 
-@routine
-def _newton_step_is_short(walk: Walk, steepness: float) -> bool:
+@section
+def _newton_step_is_short(walk: Walk, steepness: float, force: float) -> bool:
     """Conjugate gradients on ∇²f·p = −∇f. Its iterates only lengthen, so most tries end at once."""
     work, dimension = walk.work, walk.oracle.dimension
     step, residual, axis, bent = work.direction, work.residual, work.delta, work.slope
@@ -63,10 +112,10 @@ def _newton_step_is_short(walk: Walk, steepness: float) -> bool:
     _rounding_of_gradient(walk, steepness, work.trial)
     clear(step, dimension)
     for i in range(dimension):
-        residual[i] = axis[i] = -work.gradient[i] / steepness
+        residual[i] = axis[i] = -work.reduced[i] / steepness
     remaining = 1.0
     for _ in range(2 * dimension + 2):
-        hessian_product(walk, axis, bent)
+        _bend(walk, force, axis, bent)
         curvature = dot(axis, bent, dimension)
         if not 0 < curvature < math.inf:  # the method can leave this way, unless x cannot move
             slope = steepness * remaining
@@ -98,8 +147,10 @@ def _rounding_of_gradient(walk: Walk, unit: float, out: Vector) -> None:
     for i in range(dimension):  # uneven weights, lest the errors of two variables cancel
         work.delta[i] = math.cos(i) * abs(walk.x[i]) / walk.oracle.scale[i]
     hessian_product(walk, work.delta, out)
+    # A slanting face mixes the entries.
+    mixed = length(work.gradient, dimension) if walk.recipe.keeping >= Keeping.PROJECTED else 0.0
     for i in range(dimension):
-        out[i] = 16 * ROUNDING * (abs(out[i]) + abs(work.gradient[i])) / unit
+        out[i] = 16 * ROUNDING * (abs(out[i]) + abs(work.gradient[i]) + mixed) / unit
 
 
 @routine

@@ -3,7 +3,7 @@
 import math
 
 from optviz.engine.jit import part, routine
-from optviz.engine.layout import Estimator, Recipe, Update, Walk
+from optviz.engine.layout import Estimator, Keeping, Recipe, Update, Walk
 from optviz.engine.pointers import Vector, shifted
 from optviz.engine.vectors import clear, dot
 
@@ -26,14 +26,18 @@ def steer(walk: Walk) -> None:
         walk.state.second_decay *= ADAM_SECOND
         corrections = 1 / (1 - walk.state.first_decay), 1 / (1 - walk.state.second_decay)
         _remember(walk.recipe, work.direction, walk.memory, dimension, corrections)
+        if walk.recipe.keeping == Keeping.PROJECTED and walk.recipe.update >= Update.ADAGRAD:
+            # Projecting in any other metric than the update's own leads to a wrong point.
+            for i in range(dimension):
+                work.stretch[i] = walk.oracle.scale[i] * math.sqrt(walk.memory[2 * dimension + i])
 
 
 @part
 def _remember(
     recipe: Recipe, move: Vector, mean: Vector, count: int, corrections: tuple[float, float]
 ) -> None:
-    """Blend the steepest `move` with its past: its running `mean`, then its mean square."""
-    square = shifted(mean, count)
+    """Blend the steepest `move` with its past: its running `mean`, mean square and rate."""
+    square, rate = shifted(mean, count), shifted(mean, 2 * count)
     for i in range(count):
         new = move[i]
         if recipe.update <= Update.NESTEROV:
@@ -50,7 +54,8 @@ def _remember(
             square[i] = ADAM_SECOND * square[i] + (1 - ADAM_SECOND) * new * new
             mean[i] = ADAM_FIRST * mean[i] + (1 - ADAM_FIRST) * new
             new, unbias = mean[i] * corrections[0], corrections[1]
-        move[i] = new / (math.sqrt(square[i] * unbias) + epsilon)
+        rate[i] = 1 / (math.sqrt(square[i] * unbias) + epsilon)
+        move[i] = new * rate[i]
 
 
 @routine

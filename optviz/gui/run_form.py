@@ -103,7 +103,11 @@ class RunForm(QWidget):
         if not experiment.run:
             return
         run = experiment.run[selected(self._context)]
-        self.rule.set_lines(update_rule(run, experiment.problem.drift is not None))
+        self.rule.set_lines(
+            update_rule(
+                run, experiment.problem.drift is not None, bool(experiment.problem.subject_to)
+            )
+        )
         self.form.show_values()
         budget = self.form.rows["iterations"].editor
         if run.iterations is None and run.evaluations is None:

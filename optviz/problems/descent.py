@@ -10,7 +10,7 @@ from optviz.engine.ensemble import Ensemble
 from optviz.engine.layout import Estimator, Recipe, Search, Stop
 from optviz.problems.problem import Problem
 
-_MAX_BFGS = 300  # variables, above which its dense matrix is slower than a limited memory
+MAX_BFGS = 300  # variables, above which its dense matrix is slower than a limited memory
 MAX_NEWTON = 500
 _MAX_SIMPLEX = 12
 _ACCURACY = 1e-12
@@ -44,7 +44,7 @@ def affordable(problem: Problem, updates: int) -> int:
 
 def descend(problem: Problem, starts: Floats, iterations: int) -> Work[Ends]:
     """BFGS from each start. It follows ridges well enough to serve where f has kinks."""
-    if problem.dimension <= _MAX_BFGS:
+    if problem.dimension <= MAX_BFGS:
         recipe = Recipe(Estimator.BFGS, Search.ADAPTIVE, accuracy=_ACCURACY)
         return (yield from _ends(problem, recipe, starts, iterations))
     points = starts.copy()
@@ -68,9 +68,17 @@ def suits_newton(problem: Problem) -> bool:
 
 
 def _ends(problem: Problem, recipe: Recipe, starts: Floats, iterations: int) -> Work[Ends]:
+    ensemble = Ensemble(problem.oracle(derivatives=2), budgeted(recipe, iterations), starts)
+    return run_out(problem, ensemble)
+
+
+def budgeted(recipe: Recipe, iterations: int) -> Recipe:
     readings = _READINGS_PER_UPDATE * iterations + _SPARE_READINGS
-    recipe = recipe._replace(iterations=iterations, evaluations=readings, armijo=1e-4)
-    ensemble = Ensemble(problem.oracle(derivatives=2), recipe, starts)
+    return recipe._replace(iterations=iterations, evaluations=readings, armijo=1e-4)
+
+
+def run_out(problem: Problem, ensemble: Ensemble) -> Work[Ends]:
+    recipe, starts, iterations = ensemble.recipe, ensemble.starts, ensemble.recipe.iterations
     per_update = 8 * problem.cost + 2 * problem.dimension**2
     if recipe.estimator == Estimator.NEWTON:
         per_update *= problem.dimension
@@ -106,7 +114,7 @@ def crawl(problem: Problem, x: Floats, free: Mask, width: float) -> Floats:
     axes, z = np.diag(problem.scale)[free], np.zeros(count)
 
     def read(offset: Floats) -> float:
-        value = problem.value(x + offset @ axes)
+        value = problem.value(problem.confine(x + offset @ axes))
         return min(value, 1e300) if value > -np.inf else 1e300
 
     for _ in range(4):
@@ -121,4 +129,4 @@ def crawl(problem: Problem, x: Floats, free: Mask, width: float) -> Floats:
         if not found.fun < read(z) - 1e-13 * abs(found.fun):
             break
         z, width = found.x, width / 4
-    return np.asarray(x + z @ axes)
+    return problem.confine(x + z @ axes)

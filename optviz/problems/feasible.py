@@ -8,6 +8,7 @@ import numpy as np
 
 from optviz.arrays import Floats, Mask
 from optviz.engine.fence import Fact, field, pack
+from optviz.engine.layout import Estimator, Keeping, Recipe
 from optviz.engine.pointers import Vector
 from optviz.engine.projection import project, project_all
 from optviz.engine.survey import read_all
@@ -43,9 +44,9 @@ class FeasibleSet:
             )
         self._norms = np.linalg.norm(constraints.rows, axis=1)
         self._anchor = self._defined_point(near)
-        found = (constraints.lower <= constraints.upper).all()
+        found = bool((constraints.lower <= constraints.upper).all())
         if found and not self.is_box:
-            point, found = self._project(self._block, near)
+            found = bool(self._project(self._block, near)[1])
         if not found:
             raise InputError("no point is feasible: the constraints contradict one another")
         self.point = self.nearest(near)  # the feasible point nearest to the one given
@@ -96,7 +97,9 @@ class FeasibleSet:
         for curve, weight in zip(self.constraints.curves, weights, strict=True):
             if weight and curve.is_smooth:
                 address = curve.function.hessian_product.address
-                read_all(address, parameters, at, along, *directions.shape, unread, Vector(term))
+                read_all(
+                    address, parameters, at, along, len(directions), len(x), unread, Vector(term)
+                )
                 total += weight * np.nan_to_num(term, posinf=0, neginf=0) * self.scale
         return np.asarray(total)
 
@@ -141,15 +144,24 @@ class FeasibleSet:
         )
 
     @cached_property
-    def span(self) -> float:
-        """About the set's width, or where it is unbounded, the size of the problem."""
+    def _widths(self) -> Floats:
+        """Along a few axes; infinite where the set goes on for ever."""
         ways = np.eye(min(len(self.scale), 8), len(self.scale)) * self.scale * _FAR_OFF * self.size
-        widths = np.abs(
-            (self.nearest(self.point + ways) - self.nearest(self.point - ways)) / self.scale
+        across = self.nearest(self.point + ways) - self.nearest(self.point - ways)
+        widths = np.linalg.norm(across / self.scale, axis=1)
+        return np.where(widths < 0.3 * _FAR_OFF * self.size, widths, np.inf)
+
+    @property
+    def is_bounded(self) -> bool:
+        return bool(np.isfinite(self._widths).all())
+
+    @property
+    def span(self) -> float:
+        """About the set's width, or where it has none or no end, the size of the problem."""
+        widest = float(self._widths[np.isfinite(self._widths)].max(initial=0))
+        return (
+            widest if self.is_bounded and widest > _THINNEST * self.size else max(widest, self.size)
         )
-        widths = widths.max(1)
-        bounded = widths[(widths > _THINNEST * self.size) & (widths < 0.3 * _FAR_OFF * self.size)]
-        return float(bounded.max()) if len(bounded) else self.size
 
     @cached_property
     def interior(self) -> "tuple[Constraints, Floats] | None":
@@ -179,10 +191,15 @@ class FeasibleSet:
             return None
         order = np.argsort(rows, kind="stable")
         held = (~lower & np.isfinite(c.lower)) | (~upper & np.isfinite(c.upper))
-        ends = {"lower": np.where(held, point, c.lower), "upper": np.where(held, point, c.upper)}
-        return replace(
-            c, rows=c.rows[order], limits=c.limits[order], equalities=int((~rows).sum()), **ends
-        ), point
+        settled = replace(
+            c,
+            lower=np.where(held, point, c.lower),
+            upper=np.where(held, point, c.upper),
+            rows=c.rows[order],
+            limits=c.limits[order],
+            equalities=int((~rows).sum()),
+        )
+        return settled, point
 
     def _inside(self, walls: Mask) -> Floats | None:
         margin = self.span / 4
@@ -223,16 +240,26 @@ class FeasibleSet:
         typical = np.median(np.nan_to_num(slopes, posinf=0), axis=1)
         return np.asarray(np.where(typical > 0, typical, 1.0))
 
-    def block(self, interior: bool, dense: bool) -> Floats:
-        """The set as the engine takes it: for projections, or for a barrier from the `interior`."""
-        constraints, inner = (
-            self.interior or (self.constraints, self._anchor)
-            if interior
-            else (self.constraints, self._anchor)
-        )
-        block = self._packed(constraints, inner, dense=dense, levels=interior)
+    def keep(self, recipe: Recipe, by_barrier: bool) -> tuple[Recipe, Floats]:
+        """The recipe made to stay feasible, and the set as the engine then takes it."""
+        constraints, inner, keeping = self.constraints, self._anchor, Keeping.PROJECTED
+        if by_barrier and self.interior:
+            constraints, inner = self.interior
+            keeping = Keeping.CENTRAL if walls(constraints) else Keeping.INTERIOR
+        elif self.is_box:
+            keeping = Keeping.CLIPPED
+        dense = recipe.estimator == Estimator.BFGS and keeping < Keeping.INTERIOR
+        block = self._packed(constraints, inner, dense=dense, levels=keeping >= Keeping.INTERIOR)
         field(block, "facts")[Fact.SPAN] = self.span
-        return block
+        retreat = recipe.retreat_step or keeping == Keeping.CENTRAL
+        return recipe._replace(
+            keeping=keeping, clip_probes=self.has_bounds, retreat_step=retreat
+        ), block
+
+    @property
+    def has_inequalities(self) -> bool:
+        """Any that leave some slack, and so call for a barrier."""
+        return walls(self.interior[0] if self.interior else self.constraints) > 0
 
     @cached_property
     def _block(self) -> Floats:
@@ -255,7 +282,7 @@ class FeasibleSet:
             dtype=float,
         ).reshape(-1, 4)
         curves[:, 3] = rises
-        normals = np.empty((0, dimension))
+        normals: Floats = np.empty((0, dimension))
         if levels:
             fixed = np.arange(dimension) == np.flatnonzero(c.lower == c.upper)[:, None]
             normals = row_space(np.vstack([c.rows[: c.equalities] * self.scale, fixed]))
@@ -275,6 +302,7 @@ class FeasibleSet:
             Fact.SPAN: self.size,
             Fact.LEVELS: len(normals),
             Fact.WALLS: walls(c),
+            Fact.PROJECT: project.address,
         }
         return pack(given, c.equalities, facts, dense or self._is_bent)
 

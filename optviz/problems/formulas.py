@@ -117,6 +117,11 @@ class _Builder:
         gradient_noise = self._gradient_noise()
         given = self._per_variable("optimum", spec.optimum, _COORDINATES) if spec.optimum else None
         if given is not None:
+            if (
+                feasible
+                and np.abs((feasible.nearest(given) - given) / scale).max() > 1e-3 * feasible.size
+            ):
+                raise InputError("the optimum is not feasible", key=("problem", "optimum"))
             self._check_start(mean, given, rows[:1024], None, "optimum")
         read = ordered([sample.node, mean.node, sample.undefined, mean.undefined])
         used = [scope.parameters[int(node.value)] for node in read if node.op == "parameter"]

@@ -35,16 +35,16 @@ def find_minima(problem: Problem) -> Work[Floats | Shape]:
     ends = yield from _explore(problem)
     if (ends.stops == Stop.UNBOUNDED).any():
         return Shape.UNBOUNDED
-    candidates = _shortlist(problem, ends.points)
+    candidates = shortlist(problem, ends.points)
     if not len(candidates):
         return Shape.OTHER
     ends = yield from _refine(problem, candidates)
     if (ends.stops == Stop.UNBOUNDED).any():
         return Shape.UNBOUNDED
-    found = yield from _verify(problem, ends)
+    found = yield from verify(problem, ends)
     if isinstance(found, Shape):
         return found
-    return Shape.OTHER if _is_lower_far_off(problem, found[0]) else found
+    return Shape.OTHER if is_lower_far_off(problem, found[0]) else found
 
 
 def ties(problem: Problem, points: Floats) -> Mask:
@@ -90,7 +90,7 @@ def _explore(problem: Problem) -> Work[Ends]:
     return ends
 
 
-def _shortlist(problem: Problem, points: Floats) -> Floats:
+def shortlist(problem: Problem, points: Floats) -> Floats:
     """The distinct ties, nearest the start first, and a few runners-up."""
     coarse = problem.coarsened(COARSE_ROWS)
     tied = ties(coarse, points)
@@ -155,7 +155,7 @@ def _follow_ridge(problem: Problem, x: Floats, stop: Stop) -> Work[tuple[Floats,
     return x, Stop.RUNNING
 
 
-def _verify(problem: Problem, ends: Ends) -> Work[Floats | Shape]:
+def verify(problem: Problem, ends: Ends) -> Work[Floats | Shape]:
     """The ends that tie for lowest and are true minima."""
     points, stops = ends
     tied = ties(problem, points)
@@ -186,7 +186,7 @@ def _judge(problem: Problem, x: Floats, stop: Stop) -> Shape:
     return shape_at(problem, x, problem.start)
 
 
-def _is_lower_far_off(problem: Problem, x: Floats) -> bool:
+def is_lower_far_off(problem: Problem, x: Floats) -> bool:
     """x·sin x has a lowest minimum within any distance, and a lower one beyond it."""
     coarse, rng = problem.coarsened(COARSE_ROWS), np.random.default_rng(0)
     count = int(np.clip(_OPERATIONS / 100 / coarse.cost, 8, _FAR_PROBES))
@@ -194,6 +194,7 @@ def _is_lower_far_off(problem: Problem, x: Floats) -> bool:
     ways[::2] = (x - problem.start) / problem.scale  # on the way that the search was heading
     distances = max(float(extent(problem, x)), 1) * np.geomspace(1, 1e9, count)[:, None]
     points = x + distances * problem.scale * ways / np.abs(ways).max(1, keepdims=True)
+    points = problem.confine(points)
     points = points[coarse.values(points) < coarse.value(x)][:8]
     lower = problem.values(points) + 10 * blur(problem, points)
     return bool((lower < problem.value(x) - 10 * blur(problem, x)).any())
@@ -201,7 +202,7 @@ def _is_lower_far_off(problem: Problem, x: Floats) -> bool:
 
 def _tidied(problem: Problem, x: Floats) -> Floats:
     """The nearby round numbers, if f is at least as good and as flat there."""
-    both = np.array([rounded(problem, x), x])
+    both = np.array([problem.confine(rounded(problem, x)), x])
     values, steepness = problem.values(both), np.abs(problem.gradients(both)).max(1)
     better = values[0] < values[1] or (values[0] == values[1] and steepness[0] <= steepness[1])
     return np.asarray(both[0 if better else 1])

@@ -8,10 +8,11 @@ import numpy as np
 
 from optviz.arrays import Floats
 from optviz.engine.layout import Stop
+from optviz.problems.constrained_minima import find_constrained_minima, settle
 from optviz.problems.descent import Work, descend, finished, polish, suits_newton
 from optviz.problems.minima import COARSE_ROWS, find_minima, ties
 from optviz.problems.problem import Problem
-from optviz.problems.roots import find_roots
+from optviz.problems.roots import find_roots, held_by_constraints
 from optviz.problems.scatter import MOST_TIES, distinct
 from optviz.problems.shape import MAX_DENSE, Shape
 
@@ -74,11 +75,14 @@ def _search(problem: Problem) -> Work[Optimum | NoOptimum]:
         given = _found(problem, problem.given_optimum[None], "given")
         return replace(given, doubt=(yield from _doubt(problem, given.x)))
     if problem.is_drift:
-        roots = yield from find_roots(problem)
+        roots = yield from find_roots(held_by_constraints(problem))
         return _found(problem, roots) if len(roots) else NoOptimum("no root was found")
     if problem.is_quadratic and problem.dimension <= MAX_DENSE:
-        return _solve_quadratic(problem)
-    minima = yield from find_minima(problem)
+        solved = _solve_quadratic(problem)
+        if problem.feasible is None or _is_feasible(problem, solved):
+            return solved
+    search = find_minima if problem.feasible is None else find_constrained_minima
+    minima = yield from search(problem)
     return _none(problem, minima) if isinstance(minima, Shape) else _found(problem, minima)
 
 
@@ -87,7 +91,9 @@ def including(problem: Problem, optimum: Optimum, x: Floats) -> Optimum:
     """The optimum with one more tie, if x lies in the basin of one that the search did not meet."""
     if optimum.source != "numerical" or not suits_newton(problem):
         return optimum
-    ends = finished(polish(problem, x[None], iterations=100))
+    ends = finished(
+        polish(problem, x[None], 100) if problem.feasible is None else settle(problem, x[None])
+    )
     both = np.vstack([optimum.x, ends.points])
     if ends.stops[0] != Stop.STATIONARY or not ties(problem, both).all():
         return optimum
@@ -97,11 +103,18 @@ def including(problem: Problem, optimum: Optimum, x: Floats) -> Optimum:
 
 def _doubt(problem: Problem, x: Floats) -> Work[str]:
     """A given optimum may be rounded, but is wrong if much of the way down is still left."""
+    if problem.feasible is not None and problem.is_drift:
+        return ""
     value, at_start = problem.value(x), problem.value(problem.start)
     lowest = 0.0
     if not problem.is_drift:
         coarse = problem.coarsened(8 * COARSE_ROWS)
-        ends = yield from descend(coarse, x[None], 100)
+        local = (
+            descend(coarse, x[None], 100)
+            if problem.feasible is None
+            else settle(coarse, problem.confine(x[None]))
+        )
+        ends = yield from local
         lowest = problem.value(ends.points[0])
     if value - lowest <= 1e-2 * abs(at_start - value) + 1e-9 * abs(value):
         return ""
@@ -111,8 +124,22 @@ def _doubt(problem: Problem, x: Floats) -> Work[str]:
 def _found(
     problem: Problem, points: Floats, source: Literal["given", "exact", "numerical"] = "numerical"
 ) -> Optimum:
-    value = 0.0 if problem.is_drift else problem.sign * problem.value(points[0]) + 0.0
+    value = problem.sign * problem.value(points[0]) + 0.0
+    if problem.is_drift and not _is_held_back(problem, points[0]):
+        value = 0.0  # what is left at a root is the error of the search
     return Optimum(points + 0.0, value, source, problem.is_estimated)
+
+
+def _is_feasible(problem: Problem, found: Optimum | NoOptimum) -> bool:
+    """Whether a lone free minimiser meets the constraints as it is."""
+    lone = isinstance(found, Optimum) and found.flat is None
+    return lone and isinstance(found, Optimum) and bool((problem.confine(found.x) == found.x).all())
+
+
+def _is_held_back(problem: Problem, x: Floats) -> bool:
+    return problem.feasible is not None and bool(
+        problem.feasible.face(x, problem.gradients(x)).owners
+    )
 
 
 def _none(problem: Problem, shape: Shape) -> NoOptimum:

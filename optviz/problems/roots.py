@@ -1,5 +1,8 @@
 """Finds the roots of a mean drift, which may be a staircase when it is estimated."""
 
+from dataclasses import fields
+from functools import cached_property
+
 import numpy as np
 
 from optviz.arrays import Floats, Mask
@@ -31,7 +34,7 @@ def find_roots(problem: Problem) -> Work[Floats]:
         points = yield from _newton(problem, points[distinct(problem, points, 0.05, most=8)])
     closeness = _STAIR if stepped else _EXACT
     points = nearest_first(problem, points[_are_roots(problem, points, closeness)])
-    return points[distinct(problem, points, 10 * closeness)]
+    return problem.confine(points[distinct(problem, points, 10 * closeness)])
 
 
 def _downstream(problem: Problem) -> Floats:
@@ -107,3 +110,22 @@ def _are_roots(problem: Problem, points: Floats, closeness: float) -> Mask:
     genuine = (changes > 1e-200).any(1) | (problem.is_piecewise and not problem.is_estimated)
     no_pole = problem.values(points) <= problem.value(problem.start)
     return np.asarray(vanishes.all(1) & genuine & no_pole)
+
+
+def held_by_constraints(problem: Problem) -> Problem:
+    """A drift whose roots are where the projected steps of this one come to rest."""
+    if problem.feasible is None:
+        return problem
+    return _Held(**{field.name: getattr(problem, field.name) for field in fields(problem)})
+
+
+class _Held(Problem):
+    @cached_property
+    def _steps(self) -> Floats:
+        steepness = np.abs(super().gradients(self.start) * self.scale).max() or 1
+        return np.asarray(self.size / steepness * self.scale**2)
+
+    def gradients(self, points: Floats) -> Floats:
+        gradients = super().gradients(self.confine(points))
+        stepped = points - self._steps * gradients
+        return np.asarray(gradients + (stepped - self.confine(stepped)) / self._steps)

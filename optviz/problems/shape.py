@@ -1,5 +1,6 @@
 """What f looks like around a point, and along the way that a point ran off."""
 
+from collections.abc import Callable
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 from optviz.arrays import Floats, Mask
 from optviz.engine.layout import FAR, ROUNDING
 from optviz.problems.descent import descend, finished, polish, suits_newton
+from optviz.problems.feasible import row_space
 from optviz.problems.problem import Problem
 
 MAX_DENSE = 2000  # variables for which a Hessian is held whole
@@ -18,6 +20,7 @@ _FLAT = 1e-14  # a curvature this far below the largest is rounding error
 _VALLEY = 1e-8  # and one this far below makes a valley, whose bend can defeat straight probes
 _MOST_VALLEYS = 3
 _RUNAWAY = 30  # times the size of the start
+_HOLDING = 3e-6  # of the size: a constraint that stops a step this short is active
 STRIDE = 0.01  # of a point's extent: a step along a valley
 SAME_POINT = 1e-11  # relative distances that no search can resolve
 LAST_DIGITS = 1e-14
@@ -65,14 +68,28 @@ def blur(problem: Problem, points: Floats, closeness: float = SAME_POINT) -> Flo
 
 @np.errstate(all="ignore")
 def local_model(problem: Problem, x: Floats) -> Quadratic:
+    """Under constraints it is of the Lagrangian, along the face that holds x."""
     gradient = _finite(problem.gradients(x) * problem.scale)
+    face = problem.feasible and problem.feasible.face(x, problem.gradients(x), _HOLDING)
+    held = row_space(face.normals * problem.scale) if face else np.empty((0, len(x)))
+
+    def bend(ways: Floats) -> Floats:
+        products = _finite(problem.hessian_products(x, ways))
+        return (
+            products + problem.feasible.bend(x, face.curves, ways)
+            if problem.feasible and face
+            else products
+        )
+
+    if len(held) == len(x):
+        return Quadratic(np.zeros(len(x)), held[:0], held[:0], 0.0)
     if problem.dimension <= _WHOLE_MODEL:
-        curvatures, columns = np.linalg.eigh(_finite(problem.hessian(x)))
-        axes = columns.T
+        basis = np.linalg.svd(held)[2][len(held) :] if len(held) else np.eye(len(x))
+        products = bend(basis)
     else:
-        basis, products = _krylov(problem, x, gradient)
-        curvatures, columns = np.linalg.eigh(basis @ products.T)
-        axes = columns.T @ basis
+        basis, products = _krylov(bend, gradient, held)
+    curvatures, columns = np.linalg.eigh(basis @ products.T)
+    axes = columns.T @ basis
     slopes, sizes = axes @ gradient, np.abs(curvatures)
     curved, walls = sizes > _FLAT * sizes.max(), sizes >= _VALLEY * sizes.max()
     step = -(slopes[curved] / curvatures[curved]) @ axes[curved]
@@ -84,18 +101,21 @@ def _finite(numbers: Floats) -> Floats:
     return np.asarray(np.nan_to_num(numbers, posinf=0, neginf=0))
 
 
-def _krylov(problem: Problem, x: Floats, gradient: Floats) -> tuple[Floats, Floats]:
+def _krylov(
+    bend: Callable[[Floats], Floats], gradient: Floats, held: Floats
+) -> tuple[Floats, Floats]:
     """Orthonormal rows that span the Newton step and the extreme curvatures, and H times them."""
     rng = np.random.default_rng(0)
-    basis, products = np.zeros((2, 2 * _MOST_AXES, problem.dimension))
+    basis, products = np.zeros((2, min(2 * _MOST_AXES, len(gradient) - len(held)), len(gradient)))
     for k in range(len(basis)):
         # Two sequences by turns: from the gradient, and from a random vector.
         seed = products[k - 2] if k > 1 else gradient * (k == 0)
-        way = seed / (np.abs(seed).max() or 1) + 1e-12 * rng.standard_normal(len(x))
+        way = seed / (np.abs(seed).max() or 1) + 1e-12 * rng.standard_normal(len(gradient))
         for _ in range(2):  # once is not enough where little is left
+            way -= held @ way @ held
             way -= basis[:k] @ way @ basis[:k]
         basis[k] = way / np.linalg.norm(way)
-        products[k] = _finite(problem.hessian_products(x, basis[k : k + 1]))[0]
+        products[k] = bend(basis[k : k + 1])[0]
     return basis, products
 
 
@@ -107,6 +127,8 @@ def shape_at(problem: Problem, x: Floats, start: Floats) -> Shape:
     far = extent(problem, x) > _RUNAWAY * max(problem.size, 1)
     if far and _still_falls(problem, start, x):
         return shape_beyond(problem, start, x)
+    if problem.feasible is not None:
+        x = problem.feasible.face(x, problem.gradients(x), _HOLDING).point
     model = local_model(problem, x)
     shape = _probe(problem, x, start, model)
     if shape in (Shape.MINIMUM, Shape.SADDLE) and _valley_falls(problem, x, model):
@@ -128,7 +150,7 @@ def _heading(problem: Problem, start: Floats, x: Floats) -> Floats:
 
 def _valley_falls(problem: Problem, x: Floats, model: Quadratic) -> bool:
     """Straight probes climb a curved valley's walls, so step along it and drop to its floor."""
-    if not len(model.valleys):
+    if not len(model.valleys) or problem.feasible is not None:
         return False
     stride = STRIDE * float(extent(problem, x))
     along = stride * problem.scale * model.valleys
@@ -170,7 +192,7 @@ def _trends(problem: Problem, x: Floats, model: Quadratic, ways: Floats) -> tupl
     trend, reached = np.zeros((2, len(ways)))
     while radius < 40 * max(size, 1) and not trend.all():
         level = trend == 0
-        change = np.subtract(problem.values(x + radius * ways[level]), value)
+        change = np.subtract(problem.values(problem.confine(x + radius * ways[level])), value)
         change[np.isnan(change)] = np.inf
         trend[level], reached[level] = np.sign(change) * (np.abs(change) > unsure), radius
         radius *= 4
@@ -186,6 +208,13 @@ def _probe(problem: Problem, x: Floats, start: Floats, model: Quadratic) -> Shap
     # Level ahead, and sloping behind the way that the run came: it may have outrun its digits.
     behind = np.flatnonzero((np.roll(trend, half) == 0) & (trend != 0))[:4]
     climbed = fall < 0 and not (trend > 0).any()
+    if problem.feasible is not None:  # a wall looks level too
+        ahead = x - _RUNAWAY * extent(problem, x) * ways[behind]
+        behind = behind[
+            problem.feasible.holds(ahead)
+            & (fall > 0)
+            & (extent(problem, x) > _RUNAWAY * problem.size)
+        ]
     if (climbed or not (trend < 0).any()) and any(
         _fades(problem, x, reached[k] * ways[k]) for k in behind
     ):
@@ -197,7 +226,8 @@ def _probe(problem: Problem, x: Floats, start: Floats, model: Quadratic) -> Shap
     distances = extent(problem, x) * np.geomspace(1, 100, 5)[:, None]
     for way in ways[np.union1d(down[:4], down[down % half == 0])]:
         onward = problem.values(x + distances * way)
-        if (onward < value).all() and value - onward.min() < 1e-6 * fall:
+        free = problem.feasible is None or problem.feasible.holds(x + distances[-1] * way)
+        if free and (onward < value).all() and value - onward.min() < 1e-6 * fall:
             return Shape.LEVELS_OFF
     if problem.gradients(x + reached[down[0]] / 16 * ways[down[0]]) @ ways[down[0]] == 0:
         return Shape.PLATEAU
@@ -254,7 +284,10 @@ def shape_beyond(problem: Problem, start: Floats, x: Floats) -> Shape:
     way = _heading(problem, start, x)
     doublings = 2.0 ** np.arange(-1, 40)
     doublings = doublings[doublings * np.abs(way).max() < FAR * 1e6]
-    values = problem.values(x + (doublings[:, None] - 1) * way)
+    points = problem.confine(x + (doublings[:, None] - 1) * way)
+    if problem.feasible is not None and not _lead_on(points - start):
+        return Shape.OTHER
+    values = problem.values(points)
     overflowed = np.flatnonzero(np.abs(values) == np.inf)
     falls = -np.diff(values[: overflowed[0] if len(overflowed) else None])
     if not (falls >= 0).all() or not problem.value(x) < problem.value(start):
@@ -266,3 +299,9 @@ def shape_beyond(problem: Problem, start: Floats, x: Floats) -> Shape:
     if len(falls) < 2:
         return Shape.OTHER
     return Shape.UNBOUNDED if falls[-1] > 0.99 * falls[-2] > 0 else Shape.LEVELS_OFF
+
+
+def _lead_on(offsets: Floats) -> bool:
+    """Whether the projections of ever farther points get ever farther too."""
+    distances = np.abs(offsets).max(1)
+    return len(distances) > 1 and bool(distances[-1] > 1.2 * distances[-2])

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from optviz.engine.layout import Estimator, Recipe, Update
+from optviz.problems.feasible import FeasibleSet
 from optviz.problems.problem import Problem
 from optviz.solving.gauge import Gauge
 from optviz.solving.plan import Plan
@@ -47,6 +48,8 @@ def calibrate(problem: Problem, plan: Plan) -> Gains:
     if step is None:
         terrain = measure(gauge, width, may_change_width=perturbation is None)
         width = terrain.width
+        if problem.feasible is not None:
+            _allow_for_walls(terrain, problem.feasible)
         updates = min(plan.horizon, (recipe.evaluations - gauge.spent) // recipe.cost)
         first, last = _end_steps(terrain, problem, recipe, updates)
         chosen["step"] = _formula(first, last, updates, plan.method.decay)
@@ -61,6 +64,13 @@ def calibrate(problem: Problem, plan: Plan) -> Gains:
         perturbation = Schedule(chosen["perturbation"])
         recipe = recipe._replace(retreat_probe=True)
     return Gains(recipe, step, perturbation, gauge.spent, chosen)
+
+
+def _allow_for_walls(terrain: Terrain, feasible: FeasibleSet) -> None:
+    """A run slides along a wall that stopped the walk downhill, but cannot cross the whole set."""
+    if feasible.is_bounded:
+        terrain.length = feasible.span
+    terrain.descent = max(terrain.descent, terrain.length / 10) * bool(terrain.descent)
 
 
 def _longest_move(terrain: Terrain, updates: int) -> float:
@@ -90,6 +100,8 @@ def _end_steps(
     if one_sided and recipe.estimator == Estimator.RANDOM_DIFFERENCE:  # its bias has a random sign
         bias = terrain.width * terrain.trace / 2
         last_noise = math.hypot(last_noise, bias * math.sqrt(problem.dimension / recipe.batch))
+    if scatters and problem.feasible is not None:  # at a wall the slope never fades
+        last_noise = math.hypot(last_noise, steepness)
     if not problem.is_smooth and not len(problem.laws):  # at a kink the slope acts as noise does
         last_noise = math.hypot(last_noise, steepness)
     move = _LONGEST_MOVE * terrain.length

@@ -6,11 +6,12 @@ from contextlib import contextmanager, suppress
 
 import numpy as np
 
-from optviz.arrays import Floats
+from optviz.arrays import Floats, Mask
 from optviz.engine.ensemble import Stream, seeds
 from optviz.problems.problem import Problem
 from optviz.solving.plan import Plan
 
+_CLEARANCE = 0.25  # of a variable's range
 _FEWEST_READINGS = 200  # that tell anything about a noisy f, however short the run
 
 
@@ -41,6 +42,17 @@ class Gauge:
         self.rng = np.random.Generator(np.random.SFC64(seeds(plan.seed, Stream.CALIBRATION)))
         self.spent = 0
         self.size = norm(problem.start / problem.scale) or 1.0
+        self._lower, self._upper = np.full((2, problem.dimension), [[-np.inf], [np.inf]])
+        if problem.feasible is not None:
+            self._lower, self._upper = (
+                problem.feasible.constraints.lower,
+                problem.feasible.constraints.upper,
+            )
+            self.size = problem.feasible.span if problem.feasible.is_bounded else self.size
+        self._free = self._lower < self._upper
+        # Away from the bounds, so that there is room to read on both sides.
+        margin = _CLEARANCE * np.minimum(self._upper - self._lower, self.size * problem.scale)
+        self._origin = np.clip(problem.start, self._lower + margin, self._upper - margin)
         recipe, method, random = plan.recipe, plan.method, bool(len(problem.laws))
         # It aims at a tenth of the run, and never takes more than half of a budget of readings.
         tenth = plan.horizon * recipe.cost // 10
@@ -88,10 +100,19 @@ class Gauge:
 
     def _read(self, offsets: Floats, sharing: int, slopes: bool) -> Floats:
         problem = self.problem
-        points = (problem.start + offsets * problem.scale).reshape(-1, problem.dimension)
+        points = (self._origin + offsets * problem.scale).reshape(-1, problem.dimension)
+        points, outside = self._within_bounds(points)
         if len(points) > self.left:
             raise _OutOfReadings
         self.spent += len(points)
         if self.plan.method.is_exact:
-            return problem.gradients(points) * problem.scale
-        return problem.read(points, self.rng, sharing, slopes)
+            readings = problem.gradients(points) * problem.scale
+        else:
+            readings = problem.read(points, self.rng, sharing, slopes)
+        readings[outside] = np.nan
+        return readings * self._free if slopes else readings
+
+    def _within_bounds(self, points: Floats) -> tuple[Floats, Mask]:
+        """Nothing is read past a bound. To calibration, the domain ends there."""
+        inside = np.clip(points, self._lower, self._upper)
+        return inside, ((inside != points) & self._free).any(1)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from optviz.engine.layout import Estimator
 from optviz.experiment.run import MethodName, Run
+from optviz.problems.feasible import FeasibleSet
 from optviz.problems.problem import Problem
 from optviz.problems.shape import MAX_DENSE
 
@@ -74,17 +75,20 @@ _UPDATE_RULES = {
 }
 
 
-def update_rule(run: Run, is_drift: bool) -> list[str]:
+def update_rule(run: Run, is_drift: bool, constrained: bool = False) -> list[str]:
     """The update in mathtext, a line at a time."""
     estimate = METHODS[run.method].estimate
     if run.one_sided:
         for way in (" e_i", r"\Delta"):
             estimate = estimate.replace(f"F(x - c_t{way})", "F(x)").replace("2c_t", "c_t")
     sign, estimate = ("+", r"H(x, \xi)") if is_drift else ("-", estimate)
-    if run.update not in _UPDATE_RULES:
-        return [rf"x \leftarrow x {sign} a_t\,{estimate}"]
-    memory, move = _UPDATE_RULES[run.update]
-    return [f"g = {estimate}", rf"{memory},\quad x \leftarrow x {sign} a_t\,{move}"]
+    if constrained and run.method == "newton":
+        barrier = r"\phi = f - \mu\,\Sigma\,\log(\mathrm{slack}),\quad \mu \rightarrow 0"
+        return [barrier, r"x \leftarrow x - a_t\,\nabla^2\phi^{-1}\,\nabla\phi"]
+    memory, move = _UPDATE_RULES.get(run.update, ("", estimate))
+    moved = rf"x {sign} a_t\,{move}"
+    rule = rf"x \leftarrow \Pi\left({moved}\right)" if constrained else rf"x \leftarrow {moved}"
+    return [f"g = {estimate}", rf"{memory},\quad {rule}"] if memory else [rule]
 
 
 def applicable_keys(run: Run, problem: Problem | None) -> list[str]:
@@ -131,6 +135,16 @@ def refusal(name: MethodName, problem: Problem) -> str:
         )
     if not method.is_first_order and problem.dimension > MAX_DENSE:
         return f"{method.title} holds a dense matrix, and its limit is {MAX_DENSE:,} variables"
+    return _constraint_refusal(method, problem.feasible) if problem.feasible else ""
+
+
+def _constraint_refusal(method: Method, feasible: FeasibleSet) -> str:
+    if method.estimator == Estimator.COORDINATE and not feasible.is_box:
+        return "one coordinate at a time jams against any constraint but a bound; use GD"
+    if method.estimator == Estimator.BFGS and not feasible.is_flat:
+        return "BFGS serves only linear constraints; use Newton or GD"
+    if method.estimator == Estimator.NEWTON and feasible.interior is None:
+        return "the feasible set has no interior for Newton's barrier to work in; use GD"
     return ""
 
 

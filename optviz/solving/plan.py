@@ -44,6 +44,8 @@ def plan_run(experiment: Experiment, index: int, problem: Problem) -> Plan:
         cause = f"{run.update} needs a first-order method, which {method.title} is not"
         raise InputError(cause, key=(*key, "update"))
 
+    _refuse_misfits(run, problem, key)
+
     def number(name: str, default: float = 0) -> float:
         with blame(*key, name):
             return default if getattr(run, name) is None else setting(scope, run, name)
@@ -92,6 +94,18 @@ def plan_run(experiment: Experiment, index: int, problem: Problem) -> Plan:
     for schedule in filter(None, (step, width)):
         schedule.at(np.concatenate([early, late]))
     return plan
+
+
+def _refuse_misfits(run: Run, problem: Problem, key: Key) -> None:
+    """Settings that would settle on a wrong point under these constraints."""
+    if (feasible := problem.feasible) is None:
+        return
+    if run.pure and run.method == "newton" and feasible.has_inequalities:
+        cause = "pure Newton takes no notice of inequalities; without pure, it follows a barrier"
+        raise InputError(cause, key=(*key, "pure"))
+    if run.one_sided and run.method == "spsa" and feasible.has_bounds:
+        cause = "one-sided SPSA is biased at a bound; use two sides, or FDSA"
+        raise InputError(cause, key=(*key, "one_sided"))
 
 
 def _cost(method: Method, batch: int, one_sided: bool, dimension: int) -> int:

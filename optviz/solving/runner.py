@@ -33,10 +33,14 @@ class Runner:
         if problem.start_spread:
             rng = np.random.default_rng(seeds(plan.seed, Stream.STARTS))
             starts[1:] += problem.start_spread * rng.standard_normal(starts[1:].shape)
+            starts = problem.confine(starts)
         oracle = problem.oracle(
             _derivatives(recipe), recipe.estimator == Estimator.SAMPLED_GRADIENT
         )
-        self._ensemble = Ensemble(oracle, recipe, starts, plan.seed)
+        fence = None
+        if problem.feasible is not None:
+            recipe, fence = problem.feasible.keep(recipe, recipe.estimator == Estimator.NEWTON)
+        self._ensemble = Ensemble(oracle, recipe, starts, plan.seed, fence)
         self._states = self._ensemble.states
         self._states["nfev" if method.reads_values else "njev"] = gains.readings
         if problem.start_spread:
@@ -132,6 +136,8 @@ class Runner:
                 self._failures,
             )
         message = self.verdict.message
+        if (self.problem.start != self.problem.typed_start).any():
+            message += " The start was not feasible, so it was projected first."
         if journal.stride > 1:
             message += f" The trace is thinned to one iterate in {journal.stride}."
         return RunResult(
@@ -161,6 +167,8 @@ class Runner:
 def _operations(problem: Problem, plan: Plan) -> int:
     """Roughly what one update costs."""
     reading = 20 * problem.cost if plan.method.is_exact else problem.sample.operations + 20
+    if problem.feasible is not None and not problem.feasible.is_box:
+        reading += 200 * problem.dimension**2
     dimension, estimator = problem.dimension, plan.recipe.estimator
     if estimator == Estimator.NEWTON:
         return reading + dimension * (4 * problem.cost + dimension**2)

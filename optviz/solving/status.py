@@ -6,6 +6,7 @@ import numpy as np
 
 from optviz.arrays import Floats, Mask
 from optviz.engine.layout import Stop
+from optviz.problems.constrained_minima import settle
 from optviz.problems.descent import MAX_NEWTON, affordable, finished, polish
 from optviz.problems.problem import Problem
 from optviz.problems.shape import (
@@ -50,6 +51,11 @@ _BY_SHAPE = {
     Shape.UNBOUNDED: _BY_STOP[Stop.UNBOUNDED],
     Shape.OTHER: Verdict("stalled", "The slope is within the tolerance, but no minimum is near."),
 }
+_WHEN_CONSTRAINED = {
+    "converged": "No feasible point nearby is better.",
+    "saddle": "No feasible direction slopes the right way, yet better points lie nearby.",
+    "maximum": "It is stationary, yet every feasible point nearby is better.",
+}
 _WHEN_MAXIMISING = {
     "converged": "Reached a local maximum.",
     "maximum": "The gradient vanishes, but at a minimum of f, which is a maximum of −f.",
@@ -90,6 +96,8 @@ def judge(problem: Problem, plan: Plan, x: Floats, state: Any) -> Verdict:
         return verdict._replace(
             message="The iterates ran away. Check the drift's sign and the step."
         )
+    if problem.feasible is not None and verdict.status in _WHEN_CONSTRAINED:
+        return verdict._replace(message=_WHEN_CONSTRAINED[verdict.status])
     if problem.sign < 0:
         return verdict._replace(message=_WHEN_MAXIMISING.get(verdict.status, verdict.message))
     return verdict
@@ -116,7 +124,8 @@ def _far_off(problem: Problem, start: Floats, x: Floats, overflowed: bool) -> Ve
     if problem.is_drift:
         return _DIVERGED if overflowed or not problem.value(x) < problem.value(start) else None
     if not problem.value(x) < problem.value(start):
-        return _DIVERGED
+        confined = problem.feasible is not None and problem.feasible.is_bounded
+        return None if confined and not overflowed else _DIVERGED
     shape = shape_beyond(problem, start, x)
     if shape is Shape.OTHER:
         return _DIVERGED if overflowed else None
@@ -133,6 +142,8 @@ def _shape_near(problem: Problem, x: Floats) -> Shape:
     """A loose tolerance stops short of a stationary point, so go on to it and judge that."""
     if not problem.is_smooth or problem.dimension > MAX_NEWTON:
         return shape_at(problem, x, problem.start)
+    if problem.feasible is not None:
+        return _shape_near_face(problem, x)
     near = 40 * np.abs(local_model(problem, x).step).max() + 1e-5 * extent(problem, x)
     for pure in (True, False):
         updates = 100 if pure else affordable(problem, 2000)
@@ -143,6 +154,19 @@ def _shape_near(problem: Problem, x: Floats) -> Shape:
                 return shape
     runs_off = stop != Stop.STATIONARY and shape_beyond(problem, x, end) is Shape.LEVELS_OFF
     return Shape.LEVELS_OFF if runs_off else Shape.OTHER
+
+
+def _shape_near_face(problem: Problem, x: Floats) -> Shape:
+    """As under a barrier, x may be short of the face too. A search from it finds where it leads."""
+    (end,), (stop,) = finished(settle(problem, x[None]))
+    if stop == Stop.DIVERGED:
+        return shape_beyond(problem, problem.start, end)
+    shape = shape_at(problem, end, problem.start)
+    if shape is not Shape.MINIMUM or problem.is_convex:
+        return shape
+    near = np.abs((end - x) / problem.scale).max() < 0.05 * extent(problem, x)
+    here = shape if near else shape_at(problem, x, problem.start)
+    return here if near or here in (Shape.SADDLE, Shape.MAXIMUM) else Shape.OTHER
 
 
 def _stalled(problem: Problem, plan: Plan, x: Floats) -> Verdict:
