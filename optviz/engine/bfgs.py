@@ -2,7 +2,7 @@
 
 from optviz.engine.faces import project_trial, projects
 from optviz.engine.fence import Fact, unpack
-from optviz.engine.jit import routine, section
+from optviz.engine.jit import routine
 from optviz.engine.layout import Search, Walk
 from optviz.engine.pointers import Vector, shifted
 from optviz.engine.stopping import FIRST_MOVE, reach
@@ -31,7 +31,7 @@ def bfgs_direction(walk: Walk) -> None:
         _reset(inverse, dimension, FIRST_MOVE * reach(walk) / steepness if calibrated else 1.0)
 
 
-@section
+@routine
 def _keep_feasible(walk: Walk, inverse: Vector) -> None:
     """Aim at the feasible point where the quadratic model is least: a projection in its metric."""
     work, scale = walk.work, walk.oracle.scale

@@ -4,7 +4,7 @@ import math
 
 from optviz.engine.barrier import add_barrier
 from optviz.engine.fence import Fact, fact, unpack
-from optviz.engine.jit import section
+from optviz.engine.jit import routine
 from optviz.engine.layout import Stop, Walk
 from optviz.engine.newton import newton_direction
 from optviz.engine.readings import exact_gradient
@@ -15,7 +15,7 @@ _CENTRED = 0.5  # λ²/μ, below which the iterate is close enough to the path f
 _ENTRY = 0.2  # of `recipe.barrier`: the share of the way to the inner point that a first move goes
 
 
-@section
+@routine
 def barrier_direction(walk: Walk) -> Stop:
     """Fill `work.direction`. While `state.barrier` stays 0, it is a plain move off the boundary."""
     state, work, recipe = walk.state, walk.work, walk.recipe
@@ -37,7 +37,7 @@ def barrier_direction(walk: Walk) -> Stop:
     return Stop.RUNNING
 
 
-@section
+@routine
 def _points_inward(walk: Walk) -> bool:
     """Aim `work.direction` at the inner point, and say whether x is too near a wall to begin."""
     work, inner, share = walk.work, unpack(walk.work.fence).inner, _ENTRY * walk.recipe.barrier

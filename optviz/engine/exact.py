@@ -5,7 +5,7 @@ import math
 from optviz.engine.bfgs import bfgs_direction
 from optviz.engine.central import BARRIER_SHRINK, barrier_direction
 from optviz.engine.faces import projects
-from optviz.engine.jit import section
+from optviz.engine.jit import routine
 from optviz.engine.layout import FAR, Estimator, Keeping, Search, Stop, Update, Walk
 from optviz.engine.linesearch import search
 from optviz.engine.moves import scheduled_move
@@ -22,7 +22,7 @@ _BARRIER_PATIENCE = 12  # times that its weight shrinks with no move, before the
 _MOMENTUM_PATIENCE = 2000  # updates for which momentum may press x against a wall
 
 
-@section
+@routine
 def exact_update(walk: Walk, step: float, within_budget: bool) -> Stop:
     recipe, state = walk.recipe, walk.state
     stop = _examine(walk)
@@ -55,7 +55,7 @@ def exact_update(walk: Walk, step: float, within_budget: bool) -> Stop:
     return Stop.RUNNING
 
 
-@section
+@routine
 def _is_stuck(walk: Walk) -> bool:
     """After an update that could not move: drop whatever may be in the way, or else give up."""
     recipe, state, dimension = walk.recipe, walk.state, walk.oracle.dimension
@@ -74,7 +74,7 @@ def _is_stuck(walk: Walk) -> bool:
     return bool(state.idle > patience)
 
 
-@section
+@routine
 def _examine(walk: Walk) -> Stop:
     """Read the exact derivatives at the iterate, and decide whether to go on from it."""
     recipe, state, work, dimension = walk.recipe, walk.state, walk.work, walk.oracle.dimension

@@ -13,6 +13,7 @@ import numba
 import numpy as np
 from numba import types
 
+from optviz.engine.linking import LinkOnly, LinkWhole
 from optviz.engine.pointers import VECTOR, Vector
 
 P = ParamSpec("P")
@@ -20,6 +21,7 @@ R = TypeVar("R")
 
 # Without reference counts (`_nrt`) a step is twenty times faster, but nothing can allocate.
 _FLAGS = {"error_model": "numpy", "nogil": True, "_nrt": False, "no_cfunc_wrapper": True}
+_INNER_FLAGS = _FLAGS | {"no_cpython_wrapper": True, "pipeline_class": LinkOnly}
 _SCALARS = {
     int: types.int64,
     float: types.float64,
@@ -32,22 +34,13 @@ KERNELS: list["Kernel[..., Any]"] = []
 
 def part(function: Callable[P, R]) -> Callable[P, R]:
     """A piece of the hot loop, inlined wherever it is called."""
-    compiled = numba.njit(function, forceinline=True, no_cpython_wrapper=True, **_FLAGS)
+    compiled = numba.njit(function, forceinline=True, **_INNER_FLAGS)
     return cast(Callable[P, R], compiled)
 
 
 def routine(function: Callable[P, R]) -> Callable[P, R]:
     """Compiled code that is too large or too rarely called to be worth inlining."""
-    return cast(Callable[P, R], numba.njit(function, no_cpython_wrapper=True, **_FLAGS))
-
-
-def section(function: Callable[P, R]) -> Callable[P, R]:
-    """A function with one caller, compiled as part of it.
-
-    numba optimises a function anew for each function above it, so this saves seconds at the top
-    of the call tree.
-    """
-    return cast(Callable[P, R], numba.njit(function, inline="always", **_FLAGS))
+    return cast(Callable[P, R], numba.njit(function, forceinline=False, **_INNER_FLAGS))
 
 
 class Kernel(Generic[P, R]):
@@ -57,7 +50,7 @@ class Kernel(Generic[P, R]):
     An array is annotated with its numba type: `Annotated[Floats, float64[:, ::1]]`.
     """
 
-    _flags = _FLAGS
+    _flags = _FLAGS | {"pipeline_class": LinkWhole}
 
     def __init__(self, function: Callable[P, R]) -> None:
         hints = get_type_hints(function, include_extras=True)
@@ -107,7 +100,7 @@ class Kernel(Generic[P, R]):
 class Callback(Kernel[P, R]):
     """A kernel that other kernels `call` by its address, so that they need not compile it again."""
 
-    _flags = _FLAGS | {"no_cfunc_wrapper": False}
+    _flags = Kernel._flags | {"no_cfunc_wrapper": False}
 
     @cached_property
     def address(self) -> int:

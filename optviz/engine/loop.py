@@ -8,7 +8,7 @@ from numba import int64, uint64
 from optviz.arrays import Ints
 from optviz.engine.estimators import estimate
 from optviz.engine.exact import exact_update
-from optviz.engine.jit import Kernel, part, section
+from optviz.engine.jit import Kernel, part
 from optviz.engine.layout import (
     FAR,
     Estimator,
@@ -113,7 +113,7 @@ def advance(
             state.stream[word] = thread.stream[word]
 
 
-@section
+@part
 def _update(walk: Walk, step: float, width: float) -> Stop:
     recipe = walk.recipe
     within_budget = walk.state.t < recipe.iterations and can_afford(walk, recipe.cost)

@@ -3,7 +3,7 @@
 import math
 
 from optviz.engine.barrier import along_equalities
-from optviz.engine.jit import routine, section
+from optviz.engine.jit import routine
 from optviz.engine.layout import ROUNDING, Keeping, Stop, Walk
 from optviz.engine.linear import decompose, solve_definite
 from optviz.engine.pointers import shifted
@@ -33,7 +33,7 @@ def newton_direction(walk: Walk) -> tuple[float, bool, bool]:
     return found
 
 
-@section
+@routine
 def newton_stop(walk: Walk) -> Stop:
     """Find Newton's direction, and say whether the run should stop instead of taking it."""
     work, recipe, dimension = walk.work, walk.recipe, walk.oracle.dimension
@@ -71,7 +71,7 @@ def _fill_hessian(walk: Walk) -> None:
             work.matrix[k] = 0.0
 
 
-@section
+@routine
 def _by_eigenvalues(walk: Walk) -> tuple[float, bool, bool]:
     """`newton_direction` where the Hessian is indefinite or singular."""
     work, pure, dimension = walk.work, walk.recipe.pure, walk.oracle.dimension

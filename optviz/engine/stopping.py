@@ -7,7 +7,7 @@ stationary point is, which the Newton step tells. These looks are diagnosis, and
 import math
 
 from optviz.engine.faces import add_face_bend, along_face, project_trial
-from optviz.engine.jit import part, routine, section
+from optviz.engine.jit import part, routine
 from optviz.engine.layout import ROUNDING, Keeping, Walk
 from optviz.engine.pointers import Vector
 from optviz.engine.readings import exact_gradient, hessian_product
@@ -43,7 +43,7 @@ def resolution(walk: Walk) -> float:
     return max(walk.recipe.accuracy * min(extent, 1.0), 8 * ROUNDING * extent)
 
 
-@section
+@routine
 def reduce_gradient(walk: Walk, steepness: float) -> tuple[float, float]:
     """Fill `work.reduced` from the face that stops a step downhill as short as the resolution.
 
@@ -89,7 +89,7 @@ def _bend(walk: Walk, force: float, direction: Vector, out: Vector) -> None:
         along_face(work.fence, out)
 
 
-@section
+@routine
 def has_arrived(walk: Walk, steepness: float, force: float) -> bool:
     if walk.recipe.tolerance >= 0:
         for i in range(walk.oracle.dimension):
@@ -103,7 +103,7 @@ def has_arrived(walk: Walk, steepness: float, force: float) -> bool:
     return _newton_step_is_short(walk, steepness, force)
 
 
-@section
+@routine
 def _newton_step_is_short(walk: Walk, steepness: float, force: float) -> bool:
     """Conjugate gradients on ∇²f·p = −∇f. Its iterates only lengthen, so most tries end at once."""
     work, dimension = walk.work, walk.oracle.dimension
