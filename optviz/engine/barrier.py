@@ -12,12 +12,16 @@ from optviz.engine.jit import part, routine
 from optviz.engine.pointers import Vector, shifted
 from optviz.engine.vectors import dot
 
-_PULL_RADIUS = 100  # spans of the set
+_PULL_RADIUS = 10  # spans of the set, within which the pull is negligible
 
 
 @part
-def _pull(fence: Fence, i: int) -> float:
-    return 1 / (_PULL_RADIUS * fence.facts[Fact.SPAN.value] * fence.scale[i]) ** 2
+def _pull(fence: Fence, x: Vector, i: int) -> tuple[float, float]:
+    """Its value along one axis, and its slope over the offset. Far off it outgrows the walls' logs."""
+    strength = fence.facts[Fact.WALLS.value] + 1
+    radius = _PULL_RADIUS * fence.facts[Fact.SPAN.value] * fence.scale[i]
+    room, offset = strength * radius * radius, x[i] - fence.inner[i]
+    return strength / 2 * math.log1p(offset * offset / room), strength / (room + offset * offset)
 
 
 @part
@@ -42,9 +46,9 @@ def add_barrier(block: Vector, x: Vector, weight: float, gradient: Vector) -> fl
         for i in range(fence.dimension):
             gradient[i] += weight * normal[i] / slack
     for i in range(fence.dimension):
-        offset = x[i] - fence.inner[i]
-        total += _pull(fence, i) * offset * offset / 2
-        gradient[i] += weight * _pull(fence, i) * offset
+        pull, stiffness = _pull(fence, x, i)
+        total += pull
+        gradient[i] += weight * stiffness * (x[i] - fence.inner[i])
         for slack, side in ((x[i] - fence.lower[i], -1.0), (fence.upper[i] - x[i], 1.0)):
             if slack < math.inf and fence.lower[i] < fence.upper[i]:
                 if not slack > 0:
@@ -73,7 +77,7 @@ def add_barrier_bend(
     for i in range(dimension):
         if fence.lower[i] < fence.upper[i]:
             below, above = x[i] - fence.lower[i], fence.upper[i] - x[i]
-            out[i] += weight * direction[i] * (_pull(fence, i) + 1 / below**2 + 1 / above**2)
+            out[i] += weight * direction[i] * (_pull(fence, x, i)[1] + 1 / below**2 + 1 / above**2)
 
 
 @routine

@@ -34,12 +34,20 @@ def bfgs_direction(walk: Walk) -> None:
 @routine
 def _keep_feasible(walk: Walk, inverse: Vector) -> None:
     """Aim at the feasible point where the quadratic model is least: a projection in its metric."""
-    work, scale = walk.work, walk.oracle.scale
-    for i in range(walk.oracle.dimension):
+    work, scale, dimension = walk.work, walk.oracle.scale, walk.oracle.dimension
+    for i in range(dimension):
         work.trial[i] = walk.x[i] + work.direction[i] * scale[i]
+    copy(work.trial, work.probe, dimension)
+    project_trial(walk, scale)  # far cheaper, and it tells whether any constraint is in the way
+    free = True
+    for i in range(dimension):
+        free &= work.trial[i] == work.probe[i]
+    if free:
+        return
+    copy(work.probe, work.trial, dimension)
     unpack(work.fence).facts[Fact.DENSE.value] = 1
     found = project_trial(walk, inverse)
-    for i in range(walk.oracle.dimension):
+    for i in range(dimension):
         work.direction[i] = (work.trial[i] - walk.x[i]) / scale[i] if found else 0.0
 
 

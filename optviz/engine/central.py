@@ -8,6 +8,7 @@ from optviz.engine.jit import routine
 from optviz.engine.layout import Stop, Walk
 from optviz.engine.newton import newton_direction
 from optviz.engine.readings import exact_gradient
+from optviz.engine.stopping import resolution
 from optviz.engine.vectors import length
 
 BARRIER_SHRINK = 0.2
@@ -31,7 +32,8 @@ def barrier_direction(walk: Walk) -> Stop:
         # On the path, f is within μ times the number of inequalities of its least value.
         if 0 < recipe.tolerance >= decrement / 2 + walls * state.barrier:
             return Stop.STATIONARY
-        if again or decrement > _CENTRED * state.barrier:
+        settled = length(work.direction, walk.oracle.dimension) < resolution(walk) / 10
+        if again or not (decrement <= _CENTRED * state.barrier or settled):
             break
         state.barrier = max(state.barrier * BARRIER_SHRINK, 1e-290)
     return Stop.RUNNING

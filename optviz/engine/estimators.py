@@ -3,7 +3,7 @@
 import math
 
 from optviz.engine.jit import part
-from optviz.engine.layout import Directions, Estimator, Stop, Walk
+from optviz.engine.layout import STEEPEST, Directions, Estimator, Stop, Walk
 from optviz.engine.readings import can_afford, draw, noisy_gradient, noisy_value
 from optviz.engine.vectors import copy, dot
 
@@ -56,7 +56,10 @@ def _sampled_gradient(walk: Walk, keep: float) -> float:
     value = noisy_gradient(oracle, walk.rng, walk.x, work.draw, work.slope)
     weight = 1 / walk.recipe.batch
     for i in range(oracle.dimension):
-        _add(walk, i, work.slope[i] * weight, keep)
+        slope = work.slope[i]
+        if walk.recipe.clip_probes and abs(slope) == math.inf:
+            slope = math.copysign(STEEPEST, slope)
+        _add(walk, i, slope * weight, keep)
     return abs(value)
 
 

@@ -6,7 +6,7 @@ from optviz.engine.bfgs import bfgs_direction
 from optviz.engine.central import BARRIER_SHRINK, barrier_direction
 from optviz.engine.faces import projects
 from optviz.engine.jit import routine
-from optviz.engine.layout import FAR, Estimator, Keeping, Search, Stop, Update, Walk
+from optviz.engine.layout import FAR, STEEPEST, Estimator, Keeping, Search, Stop, Update, Walk
 from optviz.engine.linesearch import search
 from optviz.engine.moves import scheduled_move
 from optviz.engine.newton import newton_stop
@@ -81,9 +81,9 @@ def _examine(walk: Walk) -> Stop:
     central, weight = recipe.keeping == Keeping.CENTRAL, state.barrier
     state.barrier = 0.0 if central else weight  # arrival is about f itself
     state.value = exact_gradient(walk, walk.x, work.gradient)
-    for i in range(dimension * (recipe.keeping == Keeping.CLIPPED)):
-        if abs(work.gradient[i]) == math.inf:  # a bound can hold back even the slope of √x at 0
-            work.gradient[i] = math.copysign(FAR, work.gradient[i])
+    for i in range(dimension * projects(walk)):
+        if abs(work.gradient[i]) == math.inf:
+            work.gradient[i] = math.copysign(STEEPEST, work.gradient[i])
     steepness, force = length(work.gradient, dimension), 0.0
     if steepness == math.inf and not (central and weight == 0):
         return Stop.STALLED if abs(state.value) < _OVERFLOWING else Stop.DIVERGED

@@ -9,6 +9,7 @@ import numpy as np
 from optviz.engine.pointers import Vector
 
 FAR = 1e100  # a point past this has run away; its squares still have room
+STEEPEST = 1e30  # stands in for an infinite slope, such as that of √x at 0, which a wall can hold
 ROUNDING = float(np.finfo(float).eps)
 
 

@@ -22,6 +22,9 @@ _MOST_TRIALS = 2500  # enough halvings to cross the whole range of a double
 @routine
 def search(walk: Walk) -> Stop:
     state, recipe, dimension = walk.state, walk.recipe, walk.oracle.dimension
+    for i in range(dimension * (recipe.keeping == Keeping.CLIPPED)):
+        end = walk.work.upper[i] if walk.work.direction[i] > 0 else walk.work.lower[i]
+        walk.work.direction[i] *= walk.x[i] != end  # the same path, but a truer size
     size = largest(walk.work.direction, dimension)
     if not 0 < size < math.inf:
         return Stop.STALLED
@@ -39,7 +42,7 @@ def search(walk: Walk) -> Stop:
     state.slope = slope_of_path(walk, walk.work.gradient)
     if not state.slope < 0:
         return Stop.STALLED
-    if projects(walk) and recipe.update == Update.PLAIN and not by_coordinate:
+    if recipe.keeping == Keeping.PROJECTED and recipe.update == Update.PLAIN:
         # Only the part that is not held back makes the move.
         longest *= size / max(largest(walk.work.reduced, dimension), size / _LONGEST_REACH)
     if recipe.search == Search.BACKTRACKING or recipe.estimator >= Estimator.NEWTON:

@@ -2,7 +2,7 @@
 
 import math
 
-from optviz.engine.faces import project_trial
+from optviz.engine.faces import project_trial, projects
 from optviz.engine.jit import part
 from optviz.engine.layout import FAR, Keeping, Stop, Walk
 from optviz.engine.readings import exact_value, sample_value
@@ -51,13 +51,27 @@ def capped(walk: Walk, step: float) -> float:
 
 
 @part
+def _cap_move(walk: Walk) -> None:
+    """Shorten the move after its projection, so that what a wall absorbs does not count."""
+    work, dimension, squared = walk.work, walk.oracle.dimension, 0.0
+    for i in range(dimension):
+        squared += ((work.trial[i] - walk.x[i]) / walk.oracle.scale[i]) ** 2
+    if squared > walk.recipe.max_move**2:
+        share = walk.recipe.max_move / math.sqrt(squared)
+        for i in range(dimension):
+            work.trial[i] = walk.x[i] + share * (work.trial[i] - walk.x[i])
+
+
+@part
 def scheduled_move(walk: Walk, step: float, exact: bool) -> Stop:
     """Take the step as it is, provided that f is finite where it leads."""
-    taken = capped(walk, step)
+    taken = step if projects(walk) else capped(walk, step)
     for _ in range(_MOST_RETREATS):
         moved, in_reach = place(walk, taken)
         if not in_reach:
             return Stop.DIVERGED
+        if projects(walk) and walk.recipe.max_move < math.inf:
+            _cap_move(walk)
         if exact:
             value = exact_value(walk, walk.work.trial)
         else:

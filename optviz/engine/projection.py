@@ -21,11 +21,12 @@ from optviz.engine.jit import Callback, Kernel, part, routine
 from optviz.engine.layout import ROUNDING, Lapack
 from optviz.engine.linear import decompose
 from optviz.engine.pointers import Vector, call, shifted
-from optviz.engine.vectors import clear, copy, dot
+from optviz.engine.vectors import clear, copy, dot, largest
 
 _TIGHT = 4 * ROUNDING  # of the terms of a constraint: a violation that is only rounding error
 _LOOSE = 1e5  # times that: a contradiction so small is rounding error too, built up
 _ROUGH = 0.03  # of the way come: near enough to a curve for Newton's method
+_FAR = 1e4  # times the size of the result
 _NEWTON_ROUNDS = 25
 _SETTLED = 1e-9  # a relative Newton step, after which the next would be lost in rounding
 
@@ -44,6 +45,18 @@ def project(block: Vector, x: Vector, metric: Vector) -> float:
     instead the inverse of a full metric, in units of x/scale.
     """
     fence = unpack(block)
+    dimension, is_dense = fence.dimension, fence.facts[Fact.DENSE.value]
+    while True:
+        before = largest(x, dimension)
+        found = _project(fence, x, metric)
+        # From very far, the result has only the digits that are left. Once more mends that.
+        if not (found and before > _FAR * (largest(x, dimension) + fence.facts[Fact.SPAN.value])):
+            return 1.0 if found else 0.0
+        fence.facts[Fact.DENSE.value] = is_dense
+
+
+@part
+def _project(fence: Fence, x: Vector, metric: Vector) -> bool:
     dimension, target = fence.dimension, spare(fence, 3)
     if fence.facts[Fact.DENSE.value]:
         copy(metric, fence.frame, dimension * dimension)
@@ -65,7 +78,7 @@ def project(block: Vector, x: Vector, metric: Vector) -> float:
     fence.facts[Fact.DENSE.value] = 0
     for i in range(dimension):
         x[i] = min(max(x[i], fence.lower[i]), fence.upper[i])
-    return 1.0 if found else 0.0
+    return found
 
 
 @Kernel

@@ -117,6 +117,7 @@ class MainWindow(QMainWindow):
         return (
             context.session.is_solving
             or bool(context.press.pending)
+            or self.problem.verdict.is_busy
             or any(plot.is_busy for plot in self.plots)
         )
 

@@ -25,7 +25,7 @@ from optviz.problems.shape import Shape, blur
 _OPERATIONS = 5e7
 _MOST_STARTS, _MOST_CANDIDATES, _HOPS = 100, 12, 3
 _FAINT_BARRIER = 1e-3  # a stronger one would draw every start into the same basin
-_WEIGHTS = np.geomspace(1e-3, 1e-15, 7)  # of a barrier that BFGS works under, one after another
+_WEIGHTS = np.geomspace(1e-1, 1e-13, 13)  # of a barrier that BFGS works under, one after another
 _PATH_POINTS = 60
 
 
@@ -51,7 +51,27 @@ def find_constrained_minima(problem: Problem) -> Work[Floats | Shape]:
 
 
 def settle(problem: Problem, starts: Floats) -> Work[Ends]:
-    """From each feasible start to a local minimum: through the interior, then onto the face."""
+    """From each feasible start to a local minimum.
+
+    Projected steps come first, since among many minimisers they find one near the start.
+    """
+    points, stops = yield from _slide(problem, starts, 150)
+    left = (stops == Stop.BUDGET) | (stops == Stop.STALLED) | problem.sample_jumps
+    if left.any():
+        inner = yield from _through_interior(problem, points[left])
+        points[left], stops[left] = yield from _slide(
+            problem, inner, 3000 if left.sum() < 3 else 400
+        )
+    return Ends(points, stops)
+
+
+def _slide(problem: Problem, starts: Floats, iterations: int) -> Work[Ends]:
+    descent = Recipe(Estimator.GRADIENT, Search.ADAPTIVE, accuracy=1e-12)
+    return _run(problem, descent, starts, affordable(problem, iterations))
+
+
+def _through_interior(problem: Problem, starts: Floats) -> Work[Floats]:
+    """Points at least as low, by a method that neither narrow valleys nor kinks can stop."""
     feasible, points = _feasible(problem), starts
     smooth = all(curve.is_smooth for curve in feasible.constraints.curves)
     if feasible.interior and smooth and suits_newton(problem):
@@ -66,12 +86,7 @@ def settle(problem: Problem, starts: Floats) -> Work[Ends]:
     if problem.sample_jumps:
         free = np.ones(problem.dimension, dtype=bool)
         points = np.array([crawl(problem, x, free, feasible.span / 10) for x in points])
-    descent = Recipe(Estimator.GRADIENT, Search.ADAPTIVE, accuracy=1e-12)
-    return (
-        yield from _run(
-            problem, descent, points, affordable(problem, 3000 if len(starts) < 3 else 400)
-        )
-    )
+    return points
 
 
 def central_path(problem: Problem) -> Floats:
@@ -128,8 +143,12 @@ def _under_barriers(problem: Problem, starts: Floats) -> Work[Floats]:
     points, inner = starts, interior[1]
     bfgs = Recipe(Estimator.BFGS, Search.ADAPTIVE, accuracy=1e-12)
     iterations = affordable(problem, 300 + 40 * problem.dimension)
-    points = points + _FAINT_BARRIER * (inner - points)
-    for weight in _WEIGHTS * _fall(problem, inner):
+    rng, sizes = np.random.default_rng(0), _feasible(problem).span * problem.scale
+    for share in _WEIGHTS * (1 if problem.is_convex else _FAINT_BARRIER):
+        # BFGS cannot leave a kink that it starts on, so each round starts a little to one side.
+        aside = (inner + problem.confine(inner + sizes * rng.standard_normal(points.shape))) / 2
+        points = points + share * (aside - points)
+        weight = share * _fall(problem, inner)
         points = (yield from _run(problem, bfgs, points, iterations, True, weight)).points
     return points
 

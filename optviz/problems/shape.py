@@ -21,6 +21,7 @@ _VALLEY = 1e-8  # and one this far below makes a valley, whose bend can defeat s
 _MOST_VALLEYS = 3
 _RUNAWAY = 30  # times the size of the start
 _HOLDING = 3e-6  # of the size: a constraint that stops a step this short is active
+_TANGENCY = 1e-6  # of the size: how closely the point where two curves touch can be told
 STRIDE = 0.01  # of a point's extent: a step along a valley
 SAME_POINT = 1e-11  # relative distances that no search can resolve
 LAST_DIGITS = 1e-14
@@ -132,18 +133,23 @@ def shape_at(problem: Problem, x: Floats, start: Floats) -> Shape:
     model = local_model(problem, x)
     shape = _probe(problem, x, start, model)
     if shape in (Shape.MINIMUM, Shape.SADDLE) and _valley_falls(problem, x, model):
-        return Shape.LEVELS_OFF if far else Shape.SADDLE
+        shape = Shape.LEVELS_OFF if far else Shape.SADDLE
+    if problem.is_convex and shape in (Shape.SADDLE, Shape.MAXIMUM):  # it has none
+        return shape_beyond(problem, start, x) if far else Shape.OTHER
     return shape
 
 
 def _still_falls(problem: Problem, start: Floats, x: Floats) -> bool:
     """Far out, f may fall by less than rounding error in the other coordinates could explain."""
-    values = problem.values(x + np.array([[0], [1], [3], [7]]) * _heading(problem, start, x))
+    onward = x + np.array([[0], [1], [3], [7]]) * _heading(problem, start, x)
+    values = problem.values(problem.confine(onward))
     return bool((np.diff(values) < 0).all()) and shape_beyond(problem, start, x) is not Shape.OTHER
 
 
 def _heading(problem: Problem, start: Floats, x: Floats) -> Floats:
     """The way from `start` to x, in the coordinates that ran off."""
+    if problem.feasible is not None:  # along a curved wall, the slower coordinate may be the one
+        return x - start
     sizes = np.abs((x - start) / problem.scale)
     return np.where(sizes > 1e-6 * sizes.max(), x - start, 0)
 
@@ -189,6 +195,8 @@ def _trends(problem: Problem, x: Floats, model: Quadratic, ways: Floats) -> tupl
         radius = 1e-5 * min(size, 1) + 1e-9 * size
     if np.abs(model.step).max() < radius:
         unsure += 10 * abs(float(gradient * problem.scale @ model.step))
+    if problem.feasible is not None and problem.feasible.interior is None:
+        unsure += _TANGENCY * size * float(np.linalg.norm(gradient * problem.scale))
     trend, reached = np.zeros((2, len(ways)))
     while radius < 40 * max(size, 1) and not trend.all():
         level = trend == 0

@@ -8,6 +8,8 @@ from optviz.problems.feasible import FeasibleSet
 from optviz.problems.problem import Problem
 from optviz.problems.shape import MAX_DENSE
 
+_MAX_CONSTRAINED_BFGS = 200  # each update then takes a dense eigendecomposition
+
 
 @dataclass(frozen=True)
 class Method:
@@ -143,6 +145,8 @@ def _constraint_refusal(method: Method, feasible: FeasibleSet) -> str:
         return "one coordinate at a time jams against any constraint but a bound; use GD"
     if method.estimator == Estimator.BFGS and not feasible.is_flat:
         return "BFGS serves only linear constraints; use Newton or GD"
+    if method.estimator == Estimator.BFGS and len(feasible.scale) > _MAX_CONSTRAINED_BFGS:
+        return f"under constraints, the limit for BFGS is {_MAX_CONSTRAINED_BFGS} variables; use GD"
     if method.estimator == Estimator.NEWTON and feasible.interior is None:
         return "the feasible set has no interior for Newton's barrier to work in; use GD"
     return ""

@@ -159,7 +159,7 @@ def _shape_near(problem: Problem, x: Floats) -> Shape:
 def _shape_near_face(problem: Problem, x: Floats) -> Shape:
     """As under a barrier, x may be short of the face too. A search from it finds where it leads."""
     (end,), (stop,) = finished(settle(problem, x[None]))
-    if stop == Stop.DIVERGED:
+    if stop == Stop.DIVERGED or extent(problem, end) > 1e3 * extent(problem, x):
         return shape_beyond(problem, problem.start, end)
     shape = shape_at(problem, end, problem.start)
     if shape is not Shape.MINIMUM or problem.is_convex:
