@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.image import AxesImage
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, PathPatch
 from matplotlib.path import Path
@@ -14,7 +15,7 @@ from matplotlib.text import Text as Lettering
 from optviz.arrays import Floats, Ints
 from optviz.scenes.frame import Box, Frame
 from optviz.scenes.outlines import CROSS, STAR, arrow_parts, text_corner
-from optviz.scenes.shapes import Arrows, Line, Markers, Region, Scene, Shape, Text, Trail
+from optviz.scenes.shapes import Arrows, Line, Markers, Raster, Region, Scene, Shape, Text, Trail
 from optviz.scenes.strokes import DOT_CLEARANCE, DOT_RADIUS, strokes
 
 _POINTS = 0.6  # to a pixel: finer than on screen, as print is
@@ -25,8 +26,13 @@ _REACH = 50  # pictures' widths, beyond which other programs mishandle coordinat
 
 def draw_scene(panel: Axes, scene: Scene, frame: Frame, t: int) -> None:
     trails = [part for trail in scene.trails for part in _trail(trail, scene.box, frame, t)]
-    for depth, shape in enumerate([*scene.backdrop, *trails, *scene.at(t).shapes]):
-        for artist in _artists(shape, scene.box, frame) if len(shape.points) else ():
+    moment = scene.at(t)
+    for depth, shape in enumerate([*scene.backdrop, *moment.under, *trails, *moment.shapes]):
+        if isinstance(shape, Raster):
+            artists = [_image(panel, shape)]
+        else:
+            artists = _artists(shape, scene.box, frame) if len(shape.points) else []
+        for artist in artists:
             artist.set_zorder(1 + depth * 1e-3)  # over the grid and under the frame
             artist.set_in_layout(False)
             panel.add_artist(artist)
@@ -68,6 +74,14 @@ def _artists(shape: Shape, box: Box, frame: Frame) -> list[Artist]:
         return [artist for part in parts for artist in _artists(part, box, frame)]
     points = shape.points[box.holds(shape.points)] if isinstance(shape, Markers) else shape.points
     return [Line2D(points[:, 0], points[:, 1], **_pen(shape))]
+
+
+def _image(panel: Axes, raster: Raster) -> Artist:
+    opacity = raster.pixels[..., 3:]
+    colours = np.minimum(raster.pixels[..., 2::-1] * (255 / np.maximum(opacity, 1)), 255)
+    image = AxesImage(panel, extent=Box.between(*raster.points))
+    image.set_data(np.dstack([colours.astype(np.uint8), opacity]))
+    return image
 
 
 def _text(shape: Text, box: Box, frame: Frame) -> Artist:

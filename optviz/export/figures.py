@@ -23,6 +23,7 @@ from optviz.solving.results import Solution
 
 _PIXELS_PER_INCH = 96
 _DENSITY = 2.0  # finer than a screen, so that contours and paths bear magnifying
+_RASTER_DENSITY = 4.0  # the surface is an image even in a vector file
 _FONT = 8
 _KEY_PLACE = (1.025, 0, 0.035, 1)  # in fractions of the panel
 _TICK_ROOM = (0.62, 0.4)  # inches for a tick on the horizontal and the vertical axis
@@ -85,14 +86,15 @@ def _figure(solution: Solution, layout: Layout) -> Figure:
     t = solution.experiment.view.t
     t = max((run.nit for run in solution.runs), default=0) if t is None else t
     # A scene depends on its panel's shape, and the panel on the scene's labels. So go round.
-    for effort in (QUICK, QUICK, FINE):
-        if panels[0].get_xlabel():
+    for attempt, effort in enumerate((QUICK, QUICK, FINE)):
+        if attempt:
             engine.execute(figure)
         made = []
         for name, panel in zip(layout.views, panels, strict=True):
             width, height = panel.get_position().size * layout.inches * _PIXELS_PER_INCH
+            density = _RASTER_DENSITY if name == "surface" else _DENSITY
             frame = Frame(
-                width, height, _DENSITY, layout.theme, layout.boxes.get(name), effort=effort
+                width, height, density, layout.theme, layout.boxes.get(name), effort=effort
             )
             made.append((view_named(name)(solution, frame), frame))
             _label(panel, *made[-1])
@@ -112,6 +114,8 @@ def _label(panel: Axes, scene: Scene, frame: Frame) -> None:
         side.set_label_text(axis.label)
         side.grid(axis.grid)
     panel.set(xlim=box[:2], ylim=box[2:])
+    if scene.is_bare:
+        panel.set_axis_off()
     caption = textwrap.fill(scene.caption, max(int(inches[0] * 17), 10))
     panel.set_title(caption, loc="left", fontsize=_FONT - 1, color=frame.theme.muted, pad=4)
     if scene.key:

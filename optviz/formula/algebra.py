@@ -3,14 +3,17 @@
 import heapq
 import math
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from optviz.arrays import Floats
+from optviz.formula.functions import Caveats, power
 from optviz.formula.graph import Node
 
 _MOST_DENSE = 2000  # variables in a quadratic form whose eigenvalues are found
+_MOST_FACTORS = 500
 
 
 class Sum(NamedTuple):
@@ -21,6 +24,9 @@ class Sum(NamedTuple):
 class Affine(NamedTuple):
     slopes: dict[int, float]  # by coordinate
     constant: float
+
+
+_ONE = Affine({}, 1.0)
 
 
 def as_sum(node: Node) -> Sum:
@@ -68,6 +74,7 @@ def as_affine(node: Node) -> Affine | None:
     return Affine({int(term.value): weight for term, weight in terms.items()}, constant)
 
 
+@lru_cache(maxsize=64)  # nested powers ask about the same base over and over
 def as_power(node: Node) -> tuple[Node, float]:
     """x·x·x and 1/x² as a base and an exponent. Anything else is its own first power."""
     op, args = node.graph.meaning(node)
@@ -81,10 +88,46 @@ def as_power(node: Node) -> tuple[Node, float]:
         second = first if args[1] is args[0] else as_power(args[1])
         if first[0] is second[0] and first[1].is_integer() and second[1].is_integer():
             return first[0], first[1] + second[1]
+        if node.graph.meaning(args[1])[0] in ("abs", "sqrt", "norm"):  # |u|³ is built as u²·|u|
+            base, exponent = as_power(power(Caveats(), args[1], node.graph.constant(2)))
+            if base is first[0] and exponent > 0 and first[1] % exponent == 0:
+                return args[1], 2 * first[1] / exponent + 1
     if op == "div" and fixed(args[0]) == 1:
         base, exponent = as_power(args[1])
         return base, -exponent
     return node, 1.0
+
+
+def as_signed(node: Node) -> tuple[int, Node]:
+    """(−a)·b as −1 and a·b."""
+    op, args = node.graph.meaning(node)
+    if not node.varies:
+        return (-1, -node) if node.graph.fixed_value(node) < 0 else (1, node)
+    if op == "neg":
+        sign, rest = as_signed(args[0])
+        return -sign, rest
+    if op in ("mul", "div") and as_power(node)[0] is node:
+        (sign, first), (other_sign, second) = map(as_signed, args)
+        return sign * other_sign, first.apply(op, second)
+    return 1, node
+
+
+def as_monomial(node: Node) -> dict[Node, float]:
+    """Each base's exponent in a product of powers. It holds where no base is negative."""
+    exponents: dict[Node, float] = {}
+    waiting = [(node, 1.0)]
+    for _ in range(_MOST_FACTORS):
+        if not waiting:
+            return exponents
+        part, outer = waiting.pop()
+        (op, args), (base, exponent) = part.graph.meaning(part), as_power(part)
+        if base is not part:
+            waiting.append((base, outer * exponent))
+        elif op in ("mul", "div"):
+            waiting += [(args[0], outer), (args[1], outer if op == "mul" else -outer)]
+        else:
+            exponents[part] = exponents.get(part, 0.0) + outer
+    return {node: 1.0}
 
 
 def as_product(node: Node) -> tuple[Affine, Affine] | None:
@@ -106,6 +149,8 @@ def is_semidefinite(products: Iterable[Product], with_constants: bool = False) -
     listed = list(products)
     if all(first == second and weight >= 0 for weight, first, second in listed):
         return True
+    if not with_constants and all(a == b and a.slopes and weight < 0 for weight, a, b in listed):
+        return False
     used = {i for _, *factors in listed for factor in factors for i in factor.slopes}
     if len(used) > _MOST_DENSE:
         return False
@@ -118,6 +163,19 @@ def is_semidefinite(products: Iterable[Product], with_constants: bool = False) -
     return _is_semidefinite(
         (form + form.T)[: len(used) + with_constants, : len(used) + with_constants]
     )
+
+
+def is_squared_norm(node: Node) -> bool:
+    """Whether it is a quadratic that is never negative."""
+    terms, constant = as_sum(node)
+    products: list[Product] = [(constant, _ONE, _ONE)]
+    for term, weight in terms.items():
+        is_linear = term.op == "point"
+        factors = (Affine({int(term.value): 1}, 0), _ONE) if is_linear else as_product(term)
+        if factors is None:
+            return False
+        products.append((weight, *factors))
+    return is_semidefinite(products, with_constants=True)
 
 
 def _is_semidefinite(matrix: Floats) -> bool:

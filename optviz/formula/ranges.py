@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from optviz.formula.graph import Node, Sign, ordered
+from optviz.formula.graph import Node, Sign
 
 Range = tuple[float, float]
 EVERYTHING: Range = (-math.inf, math.inf)
@@ -11,16 +11,24 @@ EVERYTHING: Range = (-math.inf, math.inf)
 
 class Ranges:
     def __init__(self, lower: Sequence[float], upper: Sequence[float]) -> None:
-        self._box = list(zip(lower, upper, strict=True))
+        self.box = list(zip(lower, upper, strict=True))
         self._known: dict[Node, Range] = {}
 
     def of(self, node: Node) -> Range:
         if node not in self._known:
-            for part in ordered([node]):
-                if part not in self._known:
-                    low, high = self._range(part)
-                    self._known[part] = max(low, 0.0) if part.sign > Sign.ANY else low, high
+            for part in self._unknown_parts(node):
+                low, high = self._range(part)
+                self._known[part] = max(low, 0.0) if part.sign > Sign.ANY else low, high
         return self._known[node]
+
+    def _unknown_parts(self, node: Node) -> list[Node]:
+        """Operands first. It stops at what is known, or many small questions would each be slow."""
+        found, waiting = {node}, [node]
+        while waiting:
+            fresh = {arg for arg in waiting.pop().args if arg not in self._known} - found
+            found |= fresh
+            waiting += fresh
+        return sorted(found, key=lambda part: part.index)
 
     def side(self, node: Node) -> int:
         """1 if the node is never negative, −1 if never positive, and otherwise 0."""
@@ -32,7 +40,7 @@ class Ranges:
             value = node.graph.fixed_value(node)
             return (value, value) if math.isfinite(value) else EVERYTHING
         if node.op == "point":
-            return self._box[int(node.value)]
+            return self.box[int(node.value)]
         op, args = node.graph.meaning(node)
         a, b = (
             (self._known.get(arg, EVERYTHING) for arg in (args[0], args[-1]))
@@ -59,6 +67,14 @@ class Ranges:
                 return max(a[0], 0.0), max(a[1], 0.0)
             case "log" | "log10":
                 return 0.0 if a[0] >= 1 else -math.inf, 0.0 if a[1] <= 1 else math.inf
+            case "exp" | "sqrt" if a[0] >= (op == "sqrt"):
+                return 1.0, math.inf
+            case "cosh":
+                return 1.0, math.inf
+            case "sin" | "cos":
+                return -1.0, 1.0
+            case "sinh" | "tanh" | "atan" | "erf":
+                return 0.0 if a[0] >= 0 else -math.inf, 0.0 if a[1] <= 0 else math.inf
             case "softplus" | "sigmoid" | "huber" | "norm" | "pnorm" | "geomean":
                 return 0.0, math.inf
             case "pow" if a[0] >= 0 or b[0] == b[1] != math.ceil(b[0] / 2) * 2 - 1:

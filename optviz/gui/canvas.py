@@ -9,19 +9,20 @@ from dataclasses import dataclass
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QColor, QImage, QKeyEvent, QMouseEvent, QPainter, QPen
+from PySide6.QtGui import QColor, QImage, QKeyEvent, QMouseEvent, QPainter, QPen, QWheelEvent
 from PySide6.QtWidgets import QWidget
 
-from optviz.gui.painting import Screen, paint_shapes
+from optviz.gui.painting import Screen, paint_pixels, paint_shapes
 from optviz.scenes.frame import Box, Frame
 from optviz.scenes.ink import Ink
-from optviz.scenes.shapes import Handle, Line, Markers, Moment, Scene
+from optviz.scenes.shapes import Handle, Line, Markers, Moment, Scene, Steering
 from optviz.scenes.theme import Theme
 
 _GRIP = 7  # pixels from a handle or a path within which the pointer has it
 _TICK_ROOM = (62, 42)  # pixels for a tick on the horizontal and the vertical axis
 _AXIS_WIDTH, _AXIS_HEIGHT, _LABEL_ROOM = 52, 38, 26
 _ZOOM_STEP, _PAN_STEP = 1.25, 0.1
+_TURN_STEP = 25  # pixels of dragging that one key stands for
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,10 @@ class Canvas(pg.PlotWidget):  # type: ignore[misc]
         size = self._view.size()
         return Screen(self._box, max(round(size.width()), 1), max(round(size.height()), 1))
 
+    @property
+    def steering(self) -> Steering | None:
+        return self.picture.scene.steering if self.picture else None
+
     def position(self, x: float, y: float) -> QPointF:
         """Where a point of the scene is in this widget."""
         return QPointF(*self.area.pixels(np.array([x, y]))) + self._view.scenePos()  # type: ignore[no-any-return]
@@ -97,7 +102,7 @@ class Canvas(pg.PlotWidget):  # type: ignore[misc]
         if not before or _ground(before) != _ground(picture):
             self._backdrop = _backdrop(scene, frame)
         for side, axis in zip(self._sides, (scene.x, scene.y), strict=True):
-            side.show()
+            side.setVisible(not scene.is_bare)
             if (side.labelText, side.labelStyle.get("color")) != (
                 html.escape(axis.label),
                 frame.theme.ink,
@@ -150,15 +155,10 @@ class Canvas(pg.PlotWidget):  # type: ignore[misc]
         painter.setClipRect(whole)
         if self.picture:
             # Until the picture for a new range is ready, the old one is stretched to fit.
-            target, pixels = area.rectangle(self.picture.scene.box), self.picture.ink.image
-            ink = QImage(
-                pixels.data,
-                pixels.shape[1],
-                pixels.shape[0],
-                QImage.Format.Format_ARGB32_Premultiplied,
-            )
+            target = area.rectangle(self.picture.scene.box)
             painter.drawImage(target, self._backdrop)
-            painter.drawImage(target, ink)
+            paint_shapes(painter, self.moment.under, area)
+            paint_pixels(painter, target, self.picture.ink.image)
             paint_shapes(painter, self.moment.shapes, area)
         if self.notice:
             painter.setPen(QPen(self._ink_colour))
@@ -182,7 +182,9 @@ class Canvas(pg.PlotWidget):  # type: ignore[misc]
         if event.button() == Qt.MouseButton.LeftButton:
             self._pressed_at, self._holding = event.position(), self._handle_at(*self._local(event))
             self._origin = np.array(self.area.point(*self._local(event)))
-        if not self._holding:
+            if not self._holding and (steering := self.steering):
+                self._holding = _turning(steering, self.area)
+        if not (self._holding or self.steering):
             super().mousePressEvent(event)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
@@ -203,8 +205,9 @@ class Canvas(pg.PlotWidget):  # type: ignore[misc]
                 Qt.CursorShape.SizeAllCursor if over else Qt.CursorShape.ArrowCursor
             )
         elif self._pressed_at is None:
-            point = area.point(min(max(x, 0), area.width), min(max(y, 0), area.height))
-            self.edited.emit(self._holding.drag(self._origin, np.array(point)), True)
+            if not self.steering:
+                x, y = min(max(x, 0), area.width), min(max(y, 0), area.height)
+            self.edited.emit(self._holding.drag(self._origin, np.array(area.point(x, y))), True)
         self.hovered.emit(
             self.picture.scene.readout(*area.point(x, y)) if self.picture and inside else ""
         )
@@ -235,11 +238,17 @@ class Canvas(pg.PlotWidget):  # type: ignore[misc]
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         self.fit_wanted.emit()
 
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        if steering := self.steering:
+            self.edited.emit(steering.zoom(_ZOOM_STEP ** (event.angleDelta().y() / 120)), True)
+        else:
+            super().wheelEvent(event)
+
     def leaveEvent(self, event: QEvent) -> None:
         self.hovered.emit("")
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        """+ and − zoom, and Shift with an arrow pans. Other keys are the timeline's."""
+        """+ and − zoom, and Shift with an arrow pans or turns. Other keys are the timeline's."""
         key, box = Qt.Key, self._box
         ways = {
             key.Key_Left: (-1, 0),
@@ -248,11 +257,17 @@ class Canvas(pg.PlotWidget):  # type: ignore[misc]
             key.Key_Up: (0, 1),
         }
         zooms = {"+": 1 / _ZOOM_STEP, "=": 1 / _ZOOM_STEP, "-": _ZOOM_STEP}
-        if event.text() in zooms:
+        shifted = event.modifiers() & Qt.KeyboardModifier.ShiftModifier
+        way = ways.get(key(event.key())) if shifted else None
+        if self.steering and event.text() in zooms:
+            self.edited.emit(self.steering.zoom(1 / zooms[event.text()]), True)
+        elif self.steering and way:
+            self.edited.emit(self.steering.turn(_TURN_STEP * way[0], -_TURN_STEP * way[1]), True)
+        elif event.text() in zooms:
             margin = box.spans * (zooms[event.text()] - 1) / 2
             self._move_to(Box.between(box.low - margin, box.high + margin))
-        elif event.modifiers() & Qt.KeyboardModifier.ShiftModifier and event.key() in ways:
-            shift = _PAN_STEP * box.spans * ways[key(event.key())]
+        elif way:
+            shift = _PAN_STEP * box.spans * way
             self._move_to(Box.between(box.low + shift, box.high + shift))
         else:
             event.ignore()
@@ -271,6 +286,13 @@ class _Layer(pg.GraphicsObject):  # type: ignore[misc]
 
     def paint(self, painter: QPainter, *_: object) -> None:
         self._canvas.paint_layer(painter)
+
+
+def _turning(steering: Steering, area: Screen) -> Handle:
+    return Handle(
+        lambda origin, point: steering.turn(*(area.pixels(point) - area.pixels(origin)).tolist()),
+        holds_view=False,
+    )
 
 
 def _ticks(scene: Scene, area: Screen) -> list[list[tuple[float, str]]]:

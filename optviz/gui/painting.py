@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QBrush, QColor, QPainter, QPainterPath, QPen
+from PySide6.QtGui import QBrush, QColor, QImage, QPainter, QPainterPath, QPen
 
-from optviz.arrays import Floats
+from optviz.arrays import Floats, Ints
 from optviz.scenes.frame import Box
 from optviz.scenes.outlines import CROSS, STAR, arrow_parts, text_corner
-from optviz.scenes.shapes import Arrows, Line, Markers, Region, Shape, Text
+from optviz.scenes.shapes import Arrows, Line, Markers, Raster, Region, Shape, Text
 
 _REACH = 30_000.0  # pixels; Qt's rasteriser overflows a little past this
 _SPECK = 4  # a marker this small is one of a cloud, and need not be round
@@ -69,11 +69,19 @@ def paint_shapes(painter: QPainter, shapes: Iterable[Shape], screen: Screen) -> 
             shafts, heads = arrow_parts(screen.pixels(shape.tails), pixels, shape.head)
             _stroke(painter, shafts, colour, shape.width)
             painter.fillPath(_path(heads), colour)
+        elif isinstance(shape, Raster):
+            paint_pixels(painter, screen.rectangle(Box.between(*shape.points)), shape.pixels)
         elif isinstance(shape, Text):
             if screen.box.holds(shape.points[0]):
                 _text(painter, shape, pixels[0], screen)
         elif isinstance(shape, Markers):
             _markers(painter, shape, pixels[screen.box.holds(shape.points)], colour)
+
+
+def paint_pixels(painter: QPainter, target: QRectF, pixels: Ints) -> None:
+    height, width, _ = pixels.shape
+    image = QImage(pixels.data, width, height, QImage.Format.Format_ARGB32_Premultiplied)
+    painter.drawImage(target, image)
 
 
 def _path(pixels: Floats) -> QPainterPath:

@@ -75,6 +75,8 @@ class Plot(QWidget):
     def fit(self) -> None:
         self.box, self._steady = None, False
         self.canvas.reset_margins()
+        if steering := self.canvas.steering:
+            self._edit(steering.reset, False)
         self.redraw()
 
     def redraw(self) -> None:
@@ -140,7 +142,8 @@ class Plot(QWidget):
             self.key.set_key(picture.scene.key, self.canvas.moment.level)
 
     def _grab(self, handle: Handle) -> None:
-        self.box = self.canvas.area.box
+        if handle.holds_view:
+            self.box = self.canvas.area.box
         if handle.re_solves:
             self._context.playback.hold(True)
 
@@ -212,4 +215,6 @@ def _subject(name: str, solution: Solution) -> object:
     formulas = problem.objective, problem.drift, problem.maximize, solution.variables
     if name == "convergence":
         return formulas, view.quantity, view.against, view.log_x, view.log_y, not solution.optimum
+    if name == "section" and len(solution.variables) > 1:
+        return formulas, view.axes, view.section.a, view.section.b
     return None if name == "sets" else (formulas, view.axes)

@@ -1,10 +1,264 @@
-"""The section view."""
+"""The section: f along a line, with the chord, tangent and bounds that convexity is about."""
 
-from optviz.scenes.axes import Axis
+import math
+
+import numpy as np
+
+from optviz.analysis.constants import Constant, curvatures, steepest
+from optviz.analysis.convexity import minimised_name
+from optviz.arrays import Floats, Mask
+from optviz.errors import InputError
+from optviz.formula.scope import Scope
+from optviz.scenes.axes import Axis, number
 from optviz.scenes.frame import Box, Frame
-from optviz.scenes.shapes import Scene
+from optviz.scenes.profile import Profile
+from optviz.scenes.shapes import Changes, Handle, Line, Markers, Moment, Region, Scene, Shape, Text
+from optviz.scenes.transect import MARGIN, share_change
 from optviz.solving.results import Solution
+
+CHORD, TANGENT, BOUNDS, JENSEN, CONE = 7, 5, 3, 4, 6  # places among the theme's colours
+_SAMPLES = 201  # between a and b, for the estimates
 
 
 def section(solution: Solution, frame: Frame) -> Scene:
-    return Scene(Box(0, 1, 0, 1), Axis(), Axis())
+    if solution.problem.is_drift:
+        theme, middle = frame.theme, np.array([(0.5, 0.5)])
+        words = Text(middle, theme.muted, "A drift has no f to cut through.", theme.paper, (0, 0))
+        return Scene(Box(0, 1, 0, 1), Axis(), Axis(), [words], is_bare=True)
+    with np.errstate(all="ignore"):
+        return _Section(solution, frame).scene()
+
+
+class _Section:
+    """Each part adds its areas, lines and marks, and a remark where it has one."""
+
+    def __init__(self, solution: Solution, frame: Frame) -> None:
+        self.solution, self.theme = solution, frame.theme
+        self.wanted = solution.experiment.view.section
+        self.profile = profile = Profile(solution, frame)
+        self.problem, self.name = profile.problem, minimised_name(profile.problem)
+        self.areas: list[Shape] = []
+        self.lines: list[Shape] = []
+        self.faults: list[Shape] = []
+        self.marks: list[Shape] = []
+        self.remarks: list[str] = []
+        self.estimated: list[str] = []
+        self.ends = np.array([(profile.place(s), profile.heights(s)) for s in (0.0, 1.0)])
+        self.at = float(np.clip(self.wanted.at, -MARGIN, 1 + MARGIN))
+        self.touch = np.array([profile.place(self.at), profile.heights(self.at)])
+        self.gradient = self.problem.gradients(profile.line.points(self.at))
+        self.offsets = profile.x - self.touch[0]
+        slope = self.gradient @ (profile.line.b - profile.line.a) / profile.run
+        self.tangent = self.touch[1] + slope * self.offsets
+        self.samples = profile.line.points(np.append(np.linspace(0, 1, _SAMPLES), self.at))
+
+    def scene(self) -> Scene:
+        profile, wanted, theme = self.profile, self.wanted, self.theme
+        self._ground()
+        for is_on, add in (
+            (wanted.chord, self._chord),
+            (wanted.jensen, self._jensen),
+            (wanted.tangent or wanted.bounds or wanted.cone, self._at_p),
+        ):
+            if is_on:
+                add()
+        for end, letter, way in zip(self.ends, "ab", (1, -1), strict=True):
+            self._mark(end, theme.run(CHORD), letter, (0.6 * way * np.sign(profile.run), 1))
+        if self.estimated:
+            self.remarks.append(f"{' and '.join(self.estimated)}: estimated between a and b")
+        self.remarks.append("f is estimated" * self.problem.is_estimated)
+        graph = Line(profile.curve(profile.y), theme.ink, 2.0)
+        is_variable = self.problem.dimension == 1
+        across = self.problem.variables[0] if is_variable else "distance from a toward b"
+
+        def readout(x: float, y: float) -> str:
+            value = self.problem.value(profile.line.points(profile.share(x)))
+            along = across if is_variable else "distance"
+            return f"{along} = {number(x, 5)}    {self.name} = {number(value, 5)}"
+
+        caption = "; ".join(filter(None, self.remarks))  # no capital: m and M differ
+        return Scene(
+            profile.box,
+            Axis(across, grid=True),
+            Axis(self.name, grid=True),
+            [*self.areas, *self.lines, graph, *self.faults],
+            at=lambda t: Moment(self.marks),
+            caption=caption,
+            readout=readout,
+            is_rough=profile.is_rough,
+        )
+
+    def _mark(
+        self,
+        point: Floats,
+        colour: str,
+        text: str,
+        side: tuple[float, float],
+        handle: Handle | None = None,
+    ) -> None:
+        paper = self.theme.paper
+        dot = Markers(point[None], colour, "dot", 9, paper)
+        ring = Markers(point[None], colour, "ring", 11, paper, handle=handle)
+        clear = np.array(side) * 3 * self.profile.box.spans / self.profile.frame.size
+        self.marks.insert(0, Text((point + clear)[None], self.theme.ink, text, paper, side))
+        self.marks.append(ring if handle else dot)
+
+    def _slider(self, key: str, margin: float) -> Handle:
+        def drag(origin: Floats, point: Floats) -> Changes:
+            return share_change(key, float(self.profile.share(point[0])), margin)
+
+        return Handle(drag, holds_view=False)
+
+    def _ground(self) -> None:
+        profile, theme, box = self.profile, self.theme, self.profile.box
+        defined = ~np.isnan(profile.y)
+        if self.wanted.epigraph:
+            rings = profile.rings(defined, profile.y, np.maximum(profile.y, box.top))
+            self.areas.append(Region(rings, theme.contour, alpha=0.16, label="epigraph"))
+        if not defined.all():
+            rings = profile.rings(~defined, box.bottom, box.top)
+            self.areas.append(
+                Region(rings, theme.contour, hatched=True, label="outside the domain")
+            )
+        if (barred := defined & ~profile.allowed).any():
+            rings = profile.rings(barred, box.bottom, box.top)
+            self.areas.append(Region(rings, theme.border, hatched=True, label="not feasible"))
+
+    def _blame(self, where: Mask, bound: Floats, remark: str) -> None:
+        """Mark where f is on the wrong side of a bound, and say by how much."""
+        if where.any():
+            self.faults += self.profile.fault(where, bound)
+            worst = np.abs(self.profile.y - bound)[where].max()
+            self.remarks.append(f"{self.name} {remark} by up to {number(float(worst), 2)}")
+
+    @property
+    def _is_proved(self) -> bool:
+        return self.solution.convexity.verdict == "convex"
+
+    def _chord(self) -> None:
+        profile, (first, last) = self.profile, self.ends[:, 1]
+        if not math.isfinite(first + last):
+            self.remarks.append("an end is outside the domain, so there is no chord")
+            return
+        self.lines.append(Line(self.ends, self.theme.run(CHORD), 1.8, label="chord"))
+        chord = first + profile.shares * (last - first)
+        feasible = self.problem.feasible
+        if feasible is not None and not feasible.holds(self.samples[[0, -2]]).all():
+            self.remarks.append("an end is not feasible, so the chord proves nothing")
+        elif (gap := profile.between & np.isnan(profile.y)).any():
+            self.faults.append(Line(profile.curve(chord, gap), self.theme.fault, 2.6))
+            self.remarks.append("the chord leaves the domain")
+        elif not self._is_proved:
+            self._blame(profile.between & profile.crossed(chord, 1), chord, "is over the chord")
+
+    def _jensen(self) -> None:
+        profile, theta, colour = self.profile, self.wanted.theta, self.theme.run(JENSEN)
+        mean = self.ends[0] + theta * (self.ends[1] - self.ends[0])
+        value = np.array([mean[0], profile.heights(theta)])
+        if not np.isfinite([mean, value]).all():
+            self.remarks.append("Jensen's points are outside the domain")
+            return
+        gap = value[1] - mean[1]
+        equal = abs(gap) <= 1e-10 * np.abs(self.ends[:, 1]).sum()
+        up, slider = 1 if equal or gap < 0 else -1, self._slider("theta", 0)
+        self.lines.append(Line(np.array([mean, value]), colour, 1.8))
+        self._mark(value, colour, f"{self.name}(mean)", (0.3, -up))
+        self._mark(mean, colour, f"mean of {self.name}", (0, up), slider)
+        sign = "=" if equal else "<" if gap < 0 else ">"
+        self.remarks.append(
+            f"{self.name}({number(1 - theta)}a + {number(theta)}b) = {number(value[1], 4)} "
+            f"{sign} {number(mean[1], 4)}, the mean of {self.name}"
+        )
+
+    def _at_p(self) -> None:
+        profile, wanted = self.profile, self.wanted
+        point, slider = self.touch, self._slider("at", MARGIN)
+        if not np.isfinite([*point, *self.gradient]).all():
+            self.remarks.append(f"{self.name} has no slope at p")
+            middle = np.array([point[0], np.mean(profile.box[2:])])  # where it can still be held
+            self._mark(middle, self.theme.run(TANGENT), "p", (0, -1), slider)
+            return
+        if wanted.tangent:
+            colour = self.theme.run(TANGENT)
+            self.lines.append(Line(profile.curve(self.tangent), colour, 1.6, label="tangent"))
+            if not self._is_proved:
+                self._blame(profile.crossed(self.tangent, -1), self.tangent, "is under the tangent")
+        if wanted.bounds:
+            self._bounds()
+        if wanted.cone:
+            self._cone()
+        self._mark(point, self.theme.run(TANGENT), "p", (-0.6, -1), slider)
+
+    def _given(self, key: str) -> Constant | None:
+        if (text := getattr(self.wanted, key)) is None:
+            return None
+        try:
+            return Constant(Scope(self.solution.experiment.values, {}).number(text), "given")
+        except InputError as error:
+            self.remarks.append(f"{key} = {text} is ignored: {error.cause}")
+            return None
+
+    def _label(self, letter: str, constant: Constant) -> str:
+        if constant.source == "estimated":
+            self.estimated.append(letter)
+            return f"{letter} ≈ {number(constant.value)}"
+        return f"{letter} = {number(constant.value)}"
+
+    def _bounds(self) -> None:
+        profile, colour = self.profile, self.theme.run(BOUNDS)
+        least, most = self._given("m"), self._given("M")
+        if least is None or most is None:
+            found = curvatures(self.problem, self.samples)
+            least, most = least or found[0], most or found[1]
+        for letter, constant, side in (("m", least, -1), ("M", most, 1)):
+            if not math.isfinite(constant.value):
+                self.remarks.append(f"{letter} is unknown: the Hessian is not finite")
+                continue
+            bound, word = self.tangent + constant.value / 2 * self.offsets**2, _WORDS[side]
+            label = f"{word} bound, {self._label(letter, constant)}"
+            self.lines.append(Line(profile.curve(bound), colour, 1.5, side < 0, label=label))
+            self._blame(self._breaks(bound, side, constant), bound, f"breaks the {word} bound")
+        if least.value > 0 and least.source != "estimated":
+            self._floor(least.value)
+
+    def _breaks(self, bound: Floats, side: int, constant: Constant) -> Mask:
+        """An estimate claims nothing beyond a and b, nor to the last pixel."""
+        if constant.source == "estimated":
+            return self.profile.crossed(bound, side, slack=0.5) & self.profile.between
+        return self.profile.crossed(bound, side)
+
+    def _floor(self, m: float) -> None:
+        """The lowest that the lower bound goes in any direction, which f* cannot be under."""
+        box, optimum, name = self.profile.box, self.solution.optimum, self.name
+        floor = float(self.touch[1] - self.gradient @ self.gradient / (2 * m))
+        line = self.profile.curve(np.full(len(self.offsets), floor))[[0, -1]]
+        label = f"{name}(p) − ‖∇f(p)‖²/2m = {number(round(floor, 12 - _size(box)))}"
+        self.lines.append(Line(line, self.theme.muted, 1.2, dashed=True, label=label))
+        if optimum is not None:
+            best = self.problem.sign * optimum.f
+            fails = floor > best + 1e-9 * (abs(best) + box.spans[1])
+            verdict = "is lower, so m is too large" if fails else "is no lower"
+            self.remarks.append(f"{name}* = {number(round(best, 9 - _size(box)))} {verdict}")
+
+    def _cone(self) -> None:
+        profile, colour = self.profile, self.theme.run(CONE)
+        constant = self._given("lipschitz") or steepest(self.problem, self.samples)
+        if not 0 <= constant.value < math.inf:
+            self.remarks.append("the cone needs a finite slope of 0 or more")
+            return
+        reach = constant.value * np.abs(self.offsets)
+        lower, upper = self.touch[1] - reach, self.touch[1] + reach
+        rings = profile.rings(np.isfinite(reach), lower, upper)
+        label = f"cone, {self._label('slope', constant)}"
+        self.areas.append(Region(rings, colour, alpha=0.18, label=label))
+        self.lines += [Line(profile.curve(edge), colour, 1.2) for edge in (lower, upper)]
+        outside = self._breaks(lower, -1, constant) | self._breaks(upper, 1, constant)
+        self._blame(outside, np.clip(profile.y, lower, upper), "leaves the cone")
+
+
+_WORDS = {-1: "lower", 1: "upper"}
+
+
+def _size(box: Box) -> int:
+    """The power of ten of the heights in view, below which digits are only rounding error."""
+    return math.floor(math.log10(box.spans[1]))

@@ -22,6 +22,16 @@ class Handle:
 
     drag: Callable[[Floats, Floats], Changes]
     re_solves: bool = False  # the paths change with it, so they are shown whole meanwhile
+    holds_view: bool = True  # the view keeps its range from then on
+
+
+@dataclass(frozen=True, eq=False)
+class Steering:
+    """The edits that move a camera, which a scene in 3-D has in place of a range to pan."""
+
+    turn: Callable[[float, float], Changes]  # by pixels rightward and downward
+    zoom: Callable[[float], Changes]  # by a factor
+    reset: Changes
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +82,13 @@ class Text(Shape):
 
 
 @dataclass(frozen=True, eq=False)
+class Raster(Shape):
+    """An image between two corners, the bottom left and the top right."""
+
+    pixels: Ints  # (rows, columns, 4) bytes of premultiplied BGRA, top row first
+
+
+@dataclass(frozen=True, eq=False)
 class Trail(Shape):
     """A line that the timeline reveals: point k appears at time `t[k]`."""
 
@@ -104,6 +121,7 @@ class Moment:
 
     shapes: Sequence[Shape] = ()
     level: float | None = None  # of the shaded set, to mark on the key
+    under: Sequence[Shape] = ()  # these go beneath the trails
 
 
 @dataclass(frozen=True)
@@ -129,6 +147,8 @@ class Scene:
     click: Callable[[Floats], Changes] = lambda point: {}  # away from any trail
     is_map: bool = False  # its axes share a unit, which resizing must keep
     is_rough: bool = False  # more effort would give a finer picture
+    is_bare: bool = False  # it has no use for the two axes
+    steering: Steering | None = None
 
     def legend(self, moment: Moment) -> list[Shape]:
         labelled = (s for s in (*self.trails, *self.backdrop, *moment.shapes) if s.label)

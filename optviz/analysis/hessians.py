@@ -1,0 +1,53 @@
+"""The least and greatest curvature of f, in the variables' own units."""
+
+import numpy as np
+
+from optviz.arrays import Floats
+from optviz.problems.problem import Problem
+
+MOST_DENSE = 40  # variables; past this, curvatures are estimated within a subspace of this size
+
+
+def products(problem: Problem, points: Floats, directions: Floats) -> Floats:
+    """∇²f at each of the (n, dimension) points, times the same row of `directions`."""
+    # As one block, the directions are paired with the points rather than each given a copy.
+    scaled = (directions / problem.scale)[None]
+    return problem.hessian_products(points, scaled).reshape(points.shape) / problem.scale
+
+
+def along_axes(problem: Problem, points: Floats, axes: tuple[int, ...]) -> Floats:
+    """The Hessian's rows and columns for these variables, as (n, axes, axes)."""
+    columns = []
+    for axis in axes:
+        directions = np.zeros_like(points)
+        directions[:, axis] = 1
+        columns.append(products(problem, points, directions)[:, axes])
+    return np.stack(columns, -1)
+
+
+@np.errstate(all="ignore")
+def spectra(
+    problem: Problem, points: Floats, normals: Floats | None = None
+) -> tuple[Floats, Floats]:
+    """Each point's rising curvatures, and the direction of its least. NaN where there are none.
+
+    Only directions at right angles to the orthonormal `normals` count.
+    """
+    count, dimension = points.shape
+    normals = np.empty((0, dimension)) if normals is None else normals
+    size, rng = min(dimension - len(normals), MOST_DENSE), np.random.default_rng(0)
+    basis, images = np.zeros((2, count, size, dimension))
+    way = np.zeros_like(points)
+    for k in range(size):  # Lanczos's subspace, in which the extremes show first
+        way = np.nan_to_num(way / np.abs(way).max(1, keepdims=True))
+        way += 1e-6 * rng.standard_normal(points.shape)
+        for _ in range(2):
+            way -= way @ normals.T @ normals
+            way -= np.einsum("nk,nkd->nd", np.einsum("nkd,nd->nk", basis[:, :k], way), basis[:, :k])
+        basis[:, k] = way / np.linalg.norm(way, axis=1, keepdims=True)
+        way = images[:, k] = products(problem, points, basis[:, k])
+    forms = basis @ images.transpose(0, 2, 1)
+    known = np.isfinite(forms).all((1, 2))
+    curvatures, ways = np.linalg.eigh(np.where(known[:, None, None], forms, 0))
+    curvatures[~known] = np.nan
+    return curvatures, np.einsum("nk,nkd->nd", ways[:, :, 0], basis)
