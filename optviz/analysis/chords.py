@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from optviz.analysis.hessians import MOST_DENSE, spectra
-from optviz.arrays import Floats
+from optviz.arrays import Floats, Mask
 from optviz.formula.graph import evaluate
 from optviz.formula.rounding import shaken
 from optviz.problems.feasible import row_space
@@ -179,7 +179,7 @@ def _confirmed(problem: Problem, suspects: list[Chord]) -> Chord | None:
     return None
 
 
-def _rounding(problem: Problem, triples: Floats) -> tuple[Floats, Floats]:
+def _rounding(problem: Problem, triples: Floats) -> tuple[Floats, Mask]:
     """Each value's error, and whether each middle point is surely outside the domain."""
     function, points = problem.mean, triples.reshape(-1, problem.dimension)
     if not isinstance(function, FormulaFunction):
@@ -189,7 +189,7 @@ def _rounding(problem: Problem, triples: Floats) -> tuple[Floats, Floats]:
     inputs = {"point": points.T, "draw": rows.T, "parameter": problem.parameters}
     values, undefined = shaken([function.node, function.undefined], inputs, len(points))
     errors = np.where(undefined.any(0), np.inf, np.ptp(values, axis=0) + 1e-14 * np.abs(values[0]))
-    return errors.reshape(-1, 3), (undefined > 0.5).all(0)[1::3]
+    return errors.reshape(-1, 3), undefined.min(0)[1::3] > 0.5
 
 
 def _sampling_error(problem: Problem, triple: Floats, weights: Floats) -> float:

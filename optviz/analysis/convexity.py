@@ -13,6 +13,7 @@ from optviz.problems.problem import Problem
 
 _MOST_DENSE = 500  # variables of a constant Hessian whose eigenvalues are found
 _SHOWN_COORDINATES = 4
+_UNSETTLED = "Convexity is neither proved nor refuted"
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,9 +59,6 @@ def _judge(question: _Question) -> Convexity:
     a, b, point = _written(chord)
     reason = f"{name} is not convex{where}: the chord from {a} to {b} {fault} at {point}."
     return Convexity("not convex", reason, f"{name} is not convex", chord)
-
-
-_UNSETTLED = "Convexity is neither proved nor refuted"
 
 
 def _has_convex_hessian(problem: Problem) -> bool:

@@ -25,7 +25,7 @@ class SectionView(Section):
 
 class SurfaceView(Section):
     azimuth: float = Field(-30, description="The turn about the vertical axis, in degrees.")
-    elevation: float = Field(42, ge=0, le=90, description="The height of the eye, in degrees.")
+    elevation: float = Field(48, ge=0, le=90, description="The height of the eye, in degrees.")
     zoom: float = Field(
         1, ge=1 / MOST_ZOOM, le=MOST_ZOOM, description="How far to close in on the optimum."
     )

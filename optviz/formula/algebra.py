@@ -2,8 +2,10 @@
 
 import heapq
 import math
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +15,7 @@ from optviz.formula.functions import Caveats, power
 from optviz.formula.graph import Node
 
 _MOST_DENSE = 2000  # variables in a quadratic form whose eigenvalues are found
+_MOST_SPARSE = 500_000  # products in one with more variables than that
 _MOST_FACTORS = 500
 
 
@@ -153,7 +156,7 @@ def is_semidefinite(products: Iterable[Product], with_constants: bool = False) -
         return False
     used = {i for _, *factors in listed for factor in factors for i in factor.slopes}
     if len(used) > _MOST_DENSE:
-        return False
+        return not with_constants and _is_dominant(listed)
     places = {i: place for place, i in enumerate(used)}
     form = np.zeros((len(used) + 1, len(used) + 1))
     for weight, *factors in listed:
@@ -163,6 +166,21 @@ def is_semidefinite(products: Iterable[Product], with_constants: bool = False) -
     return _is_semidefinite(
         (form + form.T)[: len(used) + with_constants, : len(used) + with_constants]
     )
+
+
+def _is_dominant(products: list[Product]) -> bool:
+    """Whether each variable's own square outweighs its products with the others."""
+    if sum(len(a.slopes) * len(b.slopes) for _, a, b in products) > _MOST_SPARSE:
+        return False
+    form: dict[tuple[int, int], float] = defaultdict(float)
+    for weight, a, b in products:
+        for (i, left), (j, right) in product(a.slopes.items(), b.slopes.items()):
+            form[min(i, j), max(i, j)] += weight * left * right
+    spare: dict[int, float] = defaultdict(float)
+    for (i, j), entry in form.items():
+        for k in (i, j):
+            spare[k] += entry if i == j else -abs(entry)
+    return all(amount >= 0 for amount in spare.values())
 
 
 def is_squared_norm(node: Node) -> bool:

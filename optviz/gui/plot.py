@@ -36,6 +36,7 @@ class Plot(QWidget):
         self._stale = False  # a newer picture is wanted
         self._outdated = False  # and the one in hand is of no use
         self._subject: object = _NEW
+        self._taken: Solution | None = None
         self._steady = False
         self._size = (1.0, 1.0)
         self._t = 0
@@ -99,10 +100,13 @@ class Plot(QWidget):
         self._outdated = True
 
     def _forget(self) -> None:
-        self._subject = _NEW
+        self._subject, self._taken = _NEW, None
 
     def _take_solution(self) -> None:
-        solution = self._context.session.solution
+        before, solution = self._taken, self._context.session.solution
+        self._taken = solution
+        if self.view != "surface" and before and solution and _has_only_turned(before, solution):
+            return
         if solution and (subject := _subject(self.view, solution)) != self._subject:
             if self._subject is _NEW:  # not at every keystroke, which would shake the plot
                 self.canvas.reset_margins()
@@ -207,6 +211,14 @@ class Plot(QWidget):
             self._work()
         else:
             sys.excepthook(type(error), error, error.__traceback__)
+
+
+def _has_only_turned(before: Solution, now: Solution) -> bool:
+    """Whether nothing has changed but `[view.surface]`, which no other view need redraw for."""
+    old, new = before.experiment.view, now.experiment.view
+    is_alike = before.runs is now.runs and before.problem is now.problem
+    changed = [key for key, value in new if value != getattr(old, key)]
+    return is_alike and before.progress == now.progress and changed == ["surface"]
 
 
 def _subject(name: str, solution: Solution) -> object:

@@ -29,9 +29,10 @@ def convexity_overlay(ground: Ground) -> Overlay:
     if view.side == "section":
         line = Transect.of(ground.solution, ground.plane)
         shapes = _section_line(ground, line)
-        remarks += ["the section's line is projected onto the slice"] * (
-            not line.lies_in(ground.plane)
-        )
+        if not line.lies_in(ground.plane):
+            remarks.append("the section is projected too")
+        if not ground.box.holds(shapes[0].points).all():
+            remarks.append("zoom out to see the whole section")
     elif view.indefinite and (chord := ground.solution.convexity.chord):
         ends, colour = ground.place(np.array([chord.a, chord.b])), ground.frame.theme.fault
         shapes = [
@@ -51,7 +52,7 @@ def _least_curvature(ground: Ground, coordinates: Floats, axes: tuple[int, ...])
         ground.frame.check()
         points = ground.plane.lift(coordinates[first : first + block])
         hessians, slopes = along_axes(problem, points, axes), problem.gradients(points)
-        known = np.isfinite(hessians).all((1, 2)) & np.isfinite(slopes).all(1)
+        known = np.isfinite(hessians.sum((1, 2)) + slopes.sum(1))
         found = np.linalg.eigvalsh(np.where(known[:, None, None], hessians, 0))
         noise = _ROUNDING * (1e-3 * np.abs(found).max(1) + np.abs(slopes).max(1) / span)
         least[first : first + block] = np.where(known, found[:, 0] + noise + 1e-300, np.nan)

@@ -17,6 +17,7 @@ from optviz.scenes.transect import MARGIN, share_change
 from optviz.solving.results import Solution
 
 CHORD, TANGENT, BOUNDS, JENSEN, CONE = 7, 5, 3, 4, 6  # places among the theme's colours
+_WORDS = {-1: "lower", 1: "upper"}
 _SAMPLES = 201  # between a and b, for the estimates
 
 
@@ -42,7 +43,7 @@ class _Section:
         self.faults: list[Shape] = []
         self.marks: list[Shape] = []
         self.remarks: list[str] = []
-        self.estimated: list[str] = []
+        self.has_estimates = False
         self.ends = np.array([(profile.place(s), profile.heights(s)) for s in (0.0, 1.0)])
         self.at = float(np.clip(self.wanted.at, -MARGIN, 1 + MARGIN))
         self.touch = np.array([profile.place(self.at), profile.heights(self.at)])
@@ -64,8 +65,8 @@ class _Section:
                 add()
         for end, letter, way in zip(self.ends, "ab", (1, -1), strict=True):
             self._mark(end, theme.run(CHORD), letter, (0.6 * way * np.sign(profile.run), 1))
-        if self.estimated:
-            self.remarks.append(f"{' and '.join(self.estimated)}: estimated between a and b")
+        if self.has_estimates:
+            self.remarks.append("≈ is an estimate between a and b")
         self.remarks.append("f is estimated" * self.problem.is_estimated)
         graph = Line(profile.curve(profile.y), theme.ink, 2.0)
         is_variable = self.problem.dimension == 1
@@ -181,7 +182,7 @@ class _Section:
         if wanted.tangent:
             colour = self.theme.run(TANGENT)
             self.lines.append(Line(profile.curve(self.tangent), colour, 1.6, label="tangent"))
-            if not self._is_proved:
+            if not (self._is_proved or self.faults):  # a chord that fails has made the point
                 self._blame(profile.crossed(self.tangent, -1), self.tangent, "is under the tangent")
         if wanted.bounds:
             self._bounds()
@@ -200,7 +201,7 @@ class _Section:
 
     def _label(self, letter: str, constant: Constant) -> str:
         if constant.source == "estimated":
-            self.estimated.append(letter)
+            self.has_estimates = True
             return f"{letter} ≈ {number(constant.value)}"
         return f"{letter} = {number(constant.value)}"
 
@@ -254,9 +255,6 @@ class _Section:
         self.lines += [Line(profile.curve(edge), colour, 1.2) for edge in (lower, upper)]
         outside = self._breaks(lower, -1, constant) | self._breaks(upper, 1, constant)
         self._blame(outside, np.clip(profile.y, lower, upper), "leaves the cone")
-
-
-_WORDS = {-1: "lower", 1: "upper"}
 
 
 def _size(box: Box) -> int:

@@ -30,7 +30,7 @@ from optviz.scenes.transect import Transect
 from optviz.scenes.wording import caption, level_change, sentence, sublevel_label
 from optviz.solving.results import RunResult, Solution
 
-_HIDDEN = 0.3  # the opacity of a line behind the surface
+_HIDDEN = 0.35  # the opacity of a line behind the surface
 _TANGENT_REACH = 0.42  # of the block's units
 _MOST_DOTS, _DOT_CLEARANCE = 200, 9
 _EDGE_POINTS = 60
@@ -192,7 +192,10 @@ class _Surface:
         key = Region(_NOWHERE, colour, alpha=0.2, label=sublevel_label(self.solution, run))
         if not -0.02 <= height <= 1.02:
             return [key]
-        self.stage.lay(image, np.array([0, 0, height]), np.eye(3)[:2], colour, 0.07, flooded=0.3)
+        centre, arms = np.array([0, 0, height]), np.eye(3)[:2]
+        self.stage.lay(image, centre, arms, colour, 0.07, flooded=0.3)
+        if self.problem.sign < 0:  # the better points rise through the plane, and hide it
+            self.stage.lay(image, centre, 100 * arms, colour, 0, hidden=0.3)
         shore, hidden_shore = self.stage.split(terrain.contour(height))
         foot, top = self.camera.place([(*self.camera.post, z) for z in (0, 1)])[:, 1]
 

@@ -2,9 +2,9 @@
 
 import math
 from collections import deque
-from functools import lru_cache
 from threading import Lock
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from contourpy import contour_generator
@@ -70,7 +70,7 @@ class Terrain:
             steps, steps, self.heights, line_type="ChunkCombinedNan"
         )
         self._lock = Lock()
-        self.path = lru_cache(maxsize=24)(self._path)
+        self._paths: WeakKeyDictionary[Trace, tuple[Floats, Ints]] = WeakKeyDictionary()
 
     def coordinates(self, places: Floats) -> Floats:
         return self.box.low + (places + 1) / 2 * self.box.spans
@@ -95,8 +95,13 @@ class Terrain:
         places = np.empty((0, 2)) if places is None else places
         return np.column_stack([places, np.full(len(places), height)])
 
-    def _path(self, trace: Trace) -> tuple[Floats, Ints]:
+    def path(self, trace: Trace) -> tuple[Floats, Ints]:
         """A run's steps laid on the surface, and the time at which each point appears."""
+        if trace not in self._paths:
+            self._paths[trace] = self._laid(trace)
+        return self._paths[trace]
+
+    def _laid(self, trace: Trace) -> tuple[Floats, Ints]:
         rows = checkpoints(len(trace) - 1, MOST_ITERATES)
         places = self.places(trace.x[rows])
         steps = np.diff(places, axis=0)

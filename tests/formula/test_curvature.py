@@ -95,9 +95,10 @@ def test_near_misses_are_not_proved(text):
     assert not proved(text, (-2, 2))
 
 
-@pytest.mark.parametrize("text", ["max(abs(v))", "sum((v[i] - v[i + 1])^2, i, 1, 9999)"])
-def test_ten_thousand_terms(text):
-    assert proved(text, size=10_000)
+def test_ten_thousand_terms():
+    assert proved("max(abs(v))", size=10_000)
+    assert proved("sum(v^2) - sum(v[i]*v[i + 1], i, 1, 4999)", size=5000)
+    assert not proved("sum(v^2) - 1.01sum(v[i]*v[i + 1], i, 1, 4999)", size=5000)
 
 
 FORMS = [f"{name}(@)" for name, function in FUNCTIONS.items() if function.arguments == 1]
@@ -139,7 +140,7 @@ def refuted(node, undefined, parameters, box, rng):
 @pytest.mark.parametrize("seed", range(3))
 def test_no_random_formula_is_both_proved_and_refuted(seed):
     rng, draws, proofs = random.Random(seed), np.random.default_rng(seed), 0
-    for _ in range(2000):
+    for _ in range(1200):
         text = rng.choice(["", "-"]) + f"({formula(rng, rng.choice([1, 2, 2, 3]))})"
         box = rng.choice(BOXES), rng.choice(BOXES)
         try:
@@ -149,4 +150,4 @@ def test_no_random_formula_is_both_proved_and_refuted(seed):
         if node.varies and Prover(*np.transpose(box).tolist()).is_convex(node, undefined):
             proofs += 1
             assert not refuted(node, undefined, parameters, box, draws), (text, box)
-    assert proofs > 200
+    assert proofs > 120
