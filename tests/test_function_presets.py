@@ -93,7 +93,7 @@ def test_sublevel_sets(k):
     assert [c.value for c in curvatures(problem, points)] == pytest.approx([1, 1 + k / 2])
     certificates = (problem.gradients(points) ** 2).sum(1) / 2
     assert (problem.values(points) - result.optimum.f <= certificates + 1e-12).all()
-    assert caption(result).endswith("is no lower")
+    assert caption(result).endswith("is not under the floor")
     assert "breaks" not in caption(result)
 
 

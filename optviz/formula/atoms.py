@@ -107,7 +107,7 @@ def _norm(term: Node, ranges: Ranges) -> Outer:
         return _UNKNOWN
     entries = [as_power(part) for part in terms]
     if all(
-        p > 0 and p * exponent >= 1 - _ROUNDING and (p % 2 == 0 or ranges.side(entry) > 0)
+        p >= 1 and p * exponent >= 1 - _ROUNDING and (p % 2 == 0 or ranges.side(entry) > 0)
         for entry, p in entries
     ):
         return CONVEX, [(entry, ranges.side(entry)) for entry, _ in entries]

@@ -16,6 +16,7 @@ TALLNESS = 1.2  # of the block, whose width is 2
 _MARGINS = np.array([34, 16])  # pixels for the labels, at each side and at the top and bottom
 _DEGREES_PER_PIXEL = 0.4
 _TICK_ROOM = 46, 26  # pixels, along the floor and up the side
+_CLEAR = 0.93  # of the way to a corner, where two axes' labels would meet
 _PEN_UP = [np.nan] * 3
 _TABLE = ("view", "surface")
 
@@ -32,9 +33,10 @@ class Camera:
         self.axes = np.array([right, sine * ahead + cosine * up, sine * up - cosine * ahead])
         # Room for the block at any azimuth, so that it keeps its size while it turns.
         extent = np.array([2.83, 2.83 * sine + TALLNESS * cosine])
-        size = max(float(((frame.size - 2 * _MARGINS) / extent).min()), 10)
+        room = frame.size - 2 * np.minimum(_MARGINS, frame.size * (0.06, 0.02))
+        size = float((room / extent).min())
         self.matrix = self.axes * [[size], [size], [1]] * [1, 1, TALLNESS]
-        self.offset = np.array([*(frame.size / 2 + (12, 2)), 0]) - self.matrix[:, 2] / 2
+        self.offset = np.array([*(frame.size / 2 + (9, 2)), 0]) - self.matrix[:, 2] / 2
         self._near = np.where(ahead[:2] > 0, -1.0, 1.0)  # the floor's corner nearest the eye
         self.post = np.where(right[:2] > 0, -1.0, 1.0)  # its leftmost, where heights are marked
 
@@ -89,6 +91,9 @@ class Camera:
         first = 0 if axis == 2 else -1
         room = float(np.hypot(*self.matrix[:2, axis])) * (1 - first) / _TICK_ROOM[axis == 2]
         ticks = Axis().ticks(low, high, min(room, 8)) if room > 1 else []
+        inner = [at for at, _ in ticks if abs(2 * at - low - high) < _CLEAR * (high - low)]
+        if ticks and len(inner) < 2 and axis < 2:  # one number gives no scale
+            ticks = Axis().ticks(low, high, 2 * room if room > 2.5 else 5)
         return [(first + (1 - first) * (at - low) / (high - low), text) for at, text in ticks]
 
     def _labels(self, axis: int, name: str, ticks: list[tuple[float, str]]) -> list[Shape]:
@@ -105,7 +110,7 @@ class Camera:
         shapes: list[Shape] = [
             Text(self.place(corner + at * along), theme.muted, text, theme.paper, side)
             for at, text in ticks
-            if abs(at) < 0.93 or (axis == 2 and at > 0.5)  # corners are shared
+            if abs(at) < _CLEAR or axis == 2
             if axis < 2 or at > 0.02 or self.view.elevation > 8
         ]
         if axis == 2:

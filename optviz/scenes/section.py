@@ -49,8 +49,8 @@ class _Section:
         self.touch = np.array([profile.place(self.at), profile.heights(self.at)])
         self.gradient = self.problem.gradients(profile.line.points(self.at))
         self.offsets = profile.x - self.touch[0]
-        slope = self.gradient @ (profile.line.b - profile.line.a) / profile.run
-        self.tangent = self.touch[1] + slope * self.offsets
+        self.slope = self.gradient @ (profile.line.b - profile.line.a) / profile.run
+        self.tangent = self.touch[1] + self.slope * self.offsets
         self.samples = profile.line.points(np.append(np.linspace(0, 1, _SAMPLES), self.at))
 
     def scene(self) -> Scene:
@@ -66,7 +66,7 @@ class _Section:
         for end, letter, way in zip(self.ends, "ab", (1, -1), strict=True):
             self._mark(end, theme.run(CHORD), letter, (0.6 * way * np.sign(profile.run), 1))
         if self.has_estimates:
-            self.remarks.append("≈ is an estimate between a and b")
+            self.remarks.append("values with ≈ are estimated between a and b")
         self.remarks.append("f is estimated" * self.problem.is_estimated)
         graph = Line(profile.curve(profile.y), theme.ink, 2.0)
         is_variable = self.problem.dimension == 1
@@ -188,7 +188,7 @@ class _Section:
             self._bounds()
         if wanted.cone:
             self._cone()
-        self._mark(point, self.theme.run(TANGENT), "p", (-0.6, -1), slider)
+        self._mark(point, self.theme.run(TANGENT), "p", (0.8 * np.sign(self.slope), -1), slider)
 
     def _given(self, key: str) -> Constant | None:
         if (text := getattr(self.wanted, key)) is None:
@@ -233,13 +233,13 @@ class _Section:
         box, optimum, name = self.profile.box, self.solution.optimum, self.name
         floor = float(self.touch[1] - self.gradient @ self.gradient / (2 * m))
         line = self.profile.curve(np.full(len(self.offsets), floor))[[0, -1]]
-        label = f"{name}(p) − ‖∇f(p)‖²/2m = {number(round(floor, 12 - _size(box)))}"
+        label = f"floor, {name}(p) − ‖∇f(p)‖²/2m = {number(round(floor, 12 - _size(box)))}"
         self.lines.append(Line(line, self.theme.muted, 1.2, dashed=True, label=label))
         if optimum is not None:
             best = self.problem.sign * optimum.f
             fails = floor > best + 1e-9 * (abs(best) + box.spans[1])
-            verdict = "is lower, so m is too large" if fails else "is no lower"
-            self.remarks.append(f"{name}* = {number(round(best, 9 - _size(box)))} {verdict}")
+            verdict = "under the floor, so m is too large" if fails else "not under the floor"
+            self.remarks.append(f"{name}* = {number(round(best, 9 - _size(box)))} is {verdict}")
 
     def _cone(self) -> None:
         profile, colour = self.profile, self.theme.run(CONE)

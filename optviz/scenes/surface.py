@@ -27,7 +27,7 @@ from optviz.scenes.shapes import (
 from optviz.scenes.stage import Stage
 from optviz.scenes.terrain import MOST_ITERATES, region, terrain_of
 from optviz.scenes.transect import Transect
-from optviz.scenes.wording import caption, level_change, sentence, sublevel_label
+from optviz.scenes.wording import caption, level_change, sublevel_label
 from optviz.solving.results import RunResult, Solution
 
 _HIDDEN = 0.35  # the opacity of a line behind the surface
@@ -40,8 +40,8 @@ _NOWHERE = np.empty((0, 2))  # for a shape that is only an entry in the legend
 def surface(solution: Solution, frame: Frame) -> Scene:
     if solution.problem.dimension == 1:
         flat = landscape(solution, frame)
-        remark = "with one variable the graph is a curve; add a second to see a surface"
-        return replace(flat, caption=sentence([remark, flat.caption]))
+        remark = "With one variable the graph is a curve: add a second to see a surface."
+        return replace(flat, caption=f"{remark} {flat.caption}".strip())
     return _Surface(solution, frame).scene()
 
 

@@ -1,6 +1,7 @@
 """The rules of composition prove what textbooks do, and nothing that sampling refutes."""
 
 import random
+import re
 
 import numpy as np
 import pytest
@@ -112,12 +113,17 @@ FORMS += [
 ]
 FORMS += ["-(@)", "(@ + @)", "(@ - @)", "(@*@)", "(@/(@))", "1/(@)", "-2/(@)", "|@|", "log(@)"] * 3
 FORMS += ["(@)^(@)", "(@ <= @)", "if(@ > 1, @, @)", "if(|x| <= 1, @, @)", "x*log(@)", "h^(@)"]
+# Shapes that the special rules look for, which chance alone would seldom make.
+FORMS += ["((@)^# + (@)^#)^#", "(@)^#*(@)^#", "(@)^#/(@)^#", "log((@)^#*(@)^#)", "x*log(x/(@))"] * 3
+FORMS += ["if(|x| <= #, #*x^2, #*|x| - #)", "x*(log(@) + @)", "log(exp(@) + #*exp(@) + #)"] * 2
+NUMBERS = ["0.5", "0.5", "1", "1", "2", "2", "3", "1.5", "(1/3)", "(-1)", "(-0.5)"]
 LEAVES = ["x", "y"] * 4 + ["(x - y)", "(1 - x)", "(x*y)", "(x/y)", "x^2", "1", "2.5", "k", "h", "n"]
 BOXES = [FREE, FREE, POSITIVE, POSITIVE, (-np.inf, 0), (1, 3), (-1, 1), (-3, -0.5), (0, 1)]
 
 
 def formula(rng, depth):
     text = rng.choice(FORMS if depth and rng.random() < 0.85 else LEAVES)
+    text = re.sub("#", lambda _: rng.choice(NUMBERS), text)
     first, *rest = text.split("@")
     return first + "".join(formula(rng, depth - 1) + part for part in rest)
 

@@ -33,8 +33,8 @@ def test_a_quadratic_has_exact_bounds_around_its_tangent():
         s, height = labelled(scene, name).points.T
         assert height == pytest.approx(1.12 + 3.12 * (s - 2) + curvature / 2 * (s - 2) ** 2)
     floor = 1.12 - (0.4**2 + 3.6**2) / 4
-    assert labelled(scene, "f(p) − ").points[:, 1] == pytest.approx(floor)
-    assert scene.caption == "f* = 0 is no lower"
+    assert labelled(scene, "floor").points[:, 1] == pytest.approx(floor)
+    assert scene.caption == "f* = 0 is not under the floor"
 
 
 def test_other_constants_are_labelled_estimates():
@@ -42,7 +42,7 @@ def test_other_constants_are_labelled_estimates():
     assert labelled(scene, "lower").label.endswith("m ≈ 1")
     assert labelled(scene, "upper").label.endswith("M ≈ 2.72")
     assert labelled(scene, "cone").label.endswith("slope ≈ 2.72")
-    assert scene.caption == "≈ is an estimate between a and b"
+    assert scene.caption == "values with ≈ are estimated between a and b"
 
 
 @pytest.mark.parametrize(
