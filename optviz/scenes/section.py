@@ -188,7 +188,9 @@ class _Section:
             self._bounds()
         if wanted.cone:
             self._cone()
-        self._mark(point, self.theme.run(TANGENT), "p", (0.8 * np.sign(self.slope), -1), slider)
+        self._mark(
+            point, self.theme.run(TANGENT), "p", (0.8 * float(np.sign(self.slope)), -1), slider
+        )
 
     def _given(self, key: str) -> Constant | None:
         if (text := getattr(self.wanted, key)) is None:
