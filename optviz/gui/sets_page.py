@@ -1,11 +1,40 @@
 """The sets view in the window."""
 
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QShortcut
+
 from optviz.gui.context import Context
+from optviz.gui.editors import Editor
 from optviz.gui.pages import Page
 from optviz.gui.plot import Plot
-from optviz.gui.view_bars import ViewBar
+from optviz.gui.set_forms import take_pen
+from optviz.gui.sets_panel import SetsPanel
+from optviz.gui.view_bars import Toggle, ViewBar
 
 
 def sets_page(context: Context) -> Page:
     plot = Plot("sets", context, names_runs=False)
-    return Page(ViewBar(context, plot, {}), plot)
+    panel = SetsPanel(context, lambda: plot.canvas.area.box)
+    editors: dict[str, Editor] = {
+        "separation": Toggle("separation"),
+        "difference": Toggle("Minkowski difference"),
+        "intersection": Toggle("intersection"),
+        "hull": Toggle("convex hull"),
+    }
+    page = Page(ViewBar(context, plot, editors, "sets"), plot, panel)
+    escape = QShortcut(Qt.Key.Key_Escape, page)
+    escape.activated.connect(lambda: take_pen(context, None))
+
+    def refresh() -> None:
+        experiment = context.document.experiment
+        for editor in editors.values():
+            editor.setEnabled(len(experiment.set) > 1)
+        is_drawing = experiment.view.sets.pen is not None
+        if is_drawing and not escape.isEnabled() and plot.canvas.picture and plot.isVisible():
+            plot.box = plot.canvas.area.box  # the paper must not move under the pen
+            plot.canvas.setFocus()
+        escape.setEnabled(is_drawing)
+
+    context.document.changed.connect(refresh)
+    refresh()
+    return page

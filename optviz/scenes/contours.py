@@ -1,7 +1,8 @@
-"""f on a grid, as bands whose levels follow the values in view."""
+"""A function on a grid, as bands whose levels follow the values in view."""
 
 import math
 from collections import deque
+from collections.abc import Callable
 from functools import cached_property
 from threading import Lock
 from typing import Any
@@ -20,18 +21,26 @@ _MOST_POINTS = 110_000
 _FEWEST_POINTS = 150
 
 
-class Field:
-    def __init__(self, plane: Plane, box: Box, frame: Frame) -> None:
-        self.box, self._theme, self._sign = box, frame.theme, plane.problem.sign
-        self.effort = frame.effort
-        wanted = int(min(frame.width * frame.height * (frame.density / _CELL) ** 2, _MOST_POINTS))
-        self.problem, count = plane.affordable(max(wanted, _FEWEST_POINTS), frame.effort)
-        self.is_rough = count < wanted or self.problem is not plane.problem
+def grid_points(frame: Frame) -> int:
+    """How many readings a picture of full quality takes."""
+    return int(min(frame.width * frame.height * (frame.density / _CELL) ** 2, _MOST_POINTS))
+
+
+class Bands:
+    """`read` gives the values at (n, 2) points, about `count` of them, and NaN where it has none."""
+
+    undefined_label = "outside the domain"
+    _sign: float = 1
+
+    def __init__(
+        self, read: Callable[[Floats], Floats], count: int, box: Box, frame: Frame
+    ) -> None:
+        self.box, self._theme = box, frame.theme
         cell = math.sqrt(frame.width * frame.height / max(count, _FEWEST_POINTS))
         x = np.linspace(box.left, box.right, int(frame.width / cell) + 2)
         y = np.linspace(box.bottom, box.top, int(frame.height / cell) + 2)
         grid = np.stack(np.meshgrid(x, y), -1)
-        self._values = plane.read(self.problem, grid.reshape(-1, 2), frame).reshape(len(y), len(x))
+        self._values = read(grid.reshape(-1, 2)).reshape(len(y), len(x))
         self._tracer: Any = contour_generator(
             x, y, self._values, line_type="ChunkCombinedNan", fill_type="ChunkCombinedOffset"
         )
@@ -63,7 +72,7 @@ class Field:
         theme, shapes = self._theme, list[Shape]()
         if np.isnan(self._values).any():
             shapes.append(
-                Region(self.box.ring, theme.contour, hatched=True, label="outside the domain")
+                Region(self.box.ring, theme.contour, hatched=True, label=self.undefined_label)
             )
         tops = [*self._levels, 1e151]
         for level, colour in reversed(list(zip(tops, theme.bands(len(tops)), strict=True))):
@@ -71,6 +80,16 @@ class Field:
         pen_up = np.full((1, 2), np.nan)
         lines = [part for level in self._levels for part in (self.contour(level), pen_up)]
         return [*shapes, Line(np.vstack([pen_up, *lines]), theme.contour, 0.7, alpha=0.5)]
+
+
+class Field(Bands):
+    """The bands of f."""
+
+    def __init__(self, plane: Plane, box: Box, frame: Frame) -> None:
+        self._sign, self.effort, wanted = plane.problem.sign, frame.effort, grid_points(frame)
+        self.problem, count = plane.affordable(max(wanted, _FEWEST_POINTS), frame.effort)
+        self.is_rough = count < wanted or self.problem is not plane.problem
+        super().__init__(lambda points: plane.read(self.problem, points, frame), count, box, frame)
 
 
 def _levels(values: Floats) -> list[float]:

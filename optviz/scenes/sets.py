@@ -1,10 +1,174 @@
-"""The sets view."""
+"""The sets view: convex sets in the plane, and the theorems about them."""
 
-from optviz.scenes.axes import Axis
+from functools import partial
+
+import numpy as np
+
+from optviz.analysis.polygons import AXES, heading, length, turned
+from optviz.analysis.sets import Geometry
+from optviz.arrays import Floats
+from optviz.experiment.sets import SetsView
+from optviz.scenes import set_edits, set_functions, set_relations, set_studies
+from optviz.scenes.axes import Axis, number
 from optviz.scenes.frame import Box, Frame
-from optviz.scenes.shapes import Scene
+from optviz.scenes.plane import steady
+from optviz.scenes.set_stage import Stage
+from optviz.scenes.shapes import Handle, Markers, Moment, Scene, Shape
+from optviz.scenes.wording import sentence
 from optviz.solving.results import Solution
+
+_KEY_TITLES = {"gauge": "gauge", "support": "σ", "distance": "dist"}
+_MOST_GRIPS = 200  # a larger cloud is drawn as specks
+_ROOMY = 34  # pixels: a smaller set has its name beside it
 
 
 def sets(solution: Solution, frame: Frame) -> Scene:
-    return Scene(Box(0, 1, 0, 1), Axis(), Axis())
+    geometry, view = solution.geometry, solution.experiment.view.sets
+    stage = Stage(geometry, view, frame.box or _fitted(geometry, view, frame), frame)
+    shapes, remarks = _drawing(stage) if geometry.members else ([], ["add a set to begin"])
+    bands = None
+    if geometry.members and view.contours != "none":
+        body, name = stage.chosen.body, stage.chosen.name
+        if view.contours == "gauge" and not set_functions.has_gauge(body):
+            remarks.append(f"drag {name} over the origin to see its gauge")
+        else:
+            bands = set_functions.bands_of(body, view.contours, stage.box, frame)
+            remarks.append(f"the contours are the {view.contours} function of {name}")
+        if view.contours != "distance":
+            theme, origin = frame.theme, np.zeros((1, 2))
+            shapes.append(Markers(origin, theme.ink, "cross", 10, theme.paper, label="origin"))
+    if view.pen:
+        corner = np.array([stage.box.left, stage.box.top]) + np.array([2, -2]) * stage.pixel
+        hint = set_edits.HINTS[view.pen]
+        shapes.append(stage.text(corner, hint, frame.theme.accent, np.array([1, -1])))
+
+    def readout(x: float, y: float) -> str:
+        readings = {"x": x, "y": y}
+        if bands:
+            at = np.array([[x, y]])
+            readings[view.contours] = set_functions.values(body, view.contours, at)[0]
+        return "    ".join(f"{key} = {number(float(v), 5)}" for key, v in readings.items())
+
+    moment = Moment(shapes)
+    return Scene(
+        stage.box,
+        Axis("x", grid=True),
+        Axis("y", grid=True),
+        bands.shapes if bands else (),
+        at=lambda t: moment,
+        key=bands.key(_KEY_TITLES[view.contours]) if bands else None,
+        caption=sentence(remarks),
+        readout=readout,
+        click=partial(set_edits.click, stage),
+        is_map=True,
+        is_rough=bool(bands and bands.is_rough),
+    )
+
+
+def _drawing(stage: Stage) -> tuple[list[Shape], list[str]]:
+    overlays = [
+        set_relations.separation(stage),
+        set_relations.difference(stage),
+        set_relations.intersection(stage),
+        set_studies.affine_hull(stage),
+        set_studies.combination(stage),
+        set_studies.supporting(stage),
+        set_studies.projections(stage),
+    ]
+    order = set_edits.stacking(stage)
+    shapes = [*set_relations.hull(stage), *set_studies.halfspaces(stage)]
+    shapes += [shape for index in order for shape in _body(stage, index)]
+    above = [shape for index in order for shape in _grips(stage, index)]
+    above += [shape for overlay in overlays for shape in overlay.at(0)]
+    # Lines and fills go under every marker, so that none hides a thing to be dragged.
+    shapes += sorted(above, key=lambda shape: isinstance(shape, Markers))
+    shapes += [shape for index in order for shape in _name(stage, index)]
+    return shapes, [remark for overlay in overlays for remark in overlay.remarks]
+
+
+def _body(stage: Stage, index: int) -> list[Shape]:
+    member, colour = stage.geometry.members[index], stage.colour(index)
+    corners, spec = stage.outline(member.body), member.spec
+    handle = Handle(partial(set_edits.move_set, stage, index))
+    if spec.cloud:
+        label = f"convex hull of {member.name}"
+        return stage.polygon(corners, colour, 0.07, 1.1, dashed=True, label=label, handle=handle)
+    label = ""
+    if spec.where:
+        typed = ", ".join(spec.where).replace("<=", "≤").replace(">=", "≥").replace("==", "=")
+        label = f"{member.name}: {typed}{', moved' * bool(member.shift.any())}"
+    return stage.polygon(corners, colour, 0.2, 1.8, label=label, handle=handle)
+
+
+def _grips(stage: Stage, index: int) -> list[Shape]:
+    member, colour = stage.geometry.members[index], stage.colour(index)
+    handle = Handle(partial(set_edits.move_grip, stage, index))
+    if len(member.grips) > _MOST_GRIPS:
+        return [Markers(member.grips, colour, "dot", 3)]
+    if len(member.grips) == 1:  # it moves as a whole, and so is drawn to touch
+        return []
+    if member.spec.cloud:
+        paper = stage.frame.theme.paper
+        return [Markers(member.grips, colour, "dot", 9, paper, label=member.name, handle=handle)]
+    return [stage.grip(member.grips, colour, handle, 7)]
+
+
+def _name(stage: Stage, index: int) -> list[Shape]:
+    member = stage.geometry.members[index]
+    corners = stage.outline(member.body)
+    if (middle := stage.middle(corners)) is None:
+        return []
+    side = None
+    if len(corners) == 2:
+        side = turned(corners[1] - corners[0])
+    elif length(corners - middle).max() < _ROOMY * stage.pixel / 2:
+        middle, side = corners[corners.sum(1).argmax()], np.ones(2)
+    elif member.spec.cloud or _is_covered(stage, index, middle):
+        # Just inside the edge, on the side away from the dial, it is clear of what is there.
+        way = -heading(stage.view.direction) if stage.view.direction is not None else AXES[1]
+        edge = member.body.nearest(stage.box.exit(middle, way)[None])[0]
+        middle, side = edge, (way if member.spec.cloud else -way)
+        if not stage.box.holds(edge):
+            middle = corners.mean(0)
+    return [stage.text(middle, member.name, stage.colour(index), side)]
+
+
+def _is_covered(stage: Stage, index: int, middle: Floats) -> bool:
+    """Whether something else is drawn at a set's middle."""
+    others = [m.body for k, m in enumerate(stage.geometry.members) if k != index]
+    has_dial = index == stage.index and stage.view.direction is not None
+    has_origin = stage.view.contours in ("gauge", "support") or stage.view.difference
+    centres = [body.centre for body in others] + [np.zeros(2)] * has_origin
+    return has_dial or any(length(centre - middle) < _ROOMY * stage.pixel for centre in centres)
+
+
+def _worth_showing(geometry: Geometry, view: SetsView) -> Floats:
+    bodies, found = [member.body for member in geometry.members], geometry.separation
+    points = [body.landmarks for body in bodies]
+    points += [np.array([place]) for place in (*view.probes, view.combination) if place]
+    if view.contours in ("gauge", "support"):
+        points.append(np.zeros((1, 2)))
+    if found and view.separation and found.nearest is not None:
+        points.append(found.nearest)
+    if found and view.difference:
+        first, second = (body.landmarks for body in bodies[:2])
+        points.append(
+            np.array([first.min(0) - second.max(0), first.max(0) - second.min(0), (0, 0)])
+        )
+    return np.vstack(points) if points else 4 * AXES
+
+
+def _fitted(geometry: Geometry, view: SetsView, frame: Frame) -> Box:
+    points = _worth_showing(geometry, view)
+    low, high = points.min(0), points.max(0)
+    magnitude = float(np.abs(points).max())
+    size = max(float((high - low).max()) or magnitude or 4.0, 1e-9 * magnitude)
+    is_bounded = all(member.body.is_bounded for member in geometry.members)
+    is_wide = not is_bounded or view.contours != "none" or (low == high).all()
+    margin = size * (0.7 if is_wide else 0.3 if view.halfspaces else 0.13)
+    low, high = low - margin, high + margin
+    for axis, saved in enumerate((view.x_range, view.y_range)):
+        if saved:
+            low[axis], high[axis] = saved
+    half = ((high - low) / frame.size).max() * frame.size / 2
+    return steady(Box.between((low + high) / 2 - half, (low + high) / 2 + half), low, high, frame)

@@ -1,0 +1,102 @@
+"""The widest hyperplane between two convex sets.
+
+Let d lead from a relative interior point of the first set to one of the second. A normal that
+separates them properly has n·d > 0, so it is a multiple of d + t·d⊥, and the gap that it leaves,
+inf n·b − sup n·a, is concave in t. Its maximum is above 0 for strong separation, 0 for proper, and
+below 0 when the relative interiors meet. So one search along a line settles every case.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from optviz.analysis.convex_sets import ConvexSet
+from optviz.analysis.polygons import AXES, PARALLEL, length, turned, unit
+from optviz.arrays import Floats
+
+TOLERANCE = 1e-7  # of the sets' size: a distance that counts as 0
+_SHARES = np.linspace(0, 1, 18)
+_ROUNDS = 9  # each narrows the angle 17-fold, to 3e-11 in all
+_SNAP = 1e-6  # radians: an edge's normal this near the answer may be the answer
+
+
+@dataclass(frozen=True, eq=False)
+class Separation:
+    kind: Literal["strong", "proper", "none"]
+    distance: float = 0.0
+    normal: Floats | None = None  # from the first set to the second
+    offset: float | None = None  # normal·p on the hyperplane
+    nearest: Floats | None = None  # a point of each set, where a nearest pair exists
+
+
+def separate(first: ConvexSet, second: ConvexSet) -> Separation:
+    normal, gap = widest_gap(first, second)
+    noise, sizes = first.noise + second.noise, (first.size, second.size)
+    apart = float(normal @ (second.centre - first.centre))
+    smaller = min((size for size in sizes if size > noise), default=0.0)
+    overlaps = gap < -TOLERANCE * min(apart, smaller) - noise
+    # With both centres on the hyperplane, both sets would lie in it.
+    if overlaps or apart <= (noise if gap > noise else 100 * noise):
+        return Separation("none")
+    is_strong = gap > TOLERANCE * max(sizes) + noise
+    return Separation(
+        "strong" if is_strong else "proper",
+        gap if is_strong else 0.0,
+        normal + 0.0,
+        float(first.support(normal[None]).values[0]) + gap / 2 + 0.0,
+        _nearest_pair(first, second, normal, gap),
+    )
+
+
+def widest_gap(first: ConvexSet, second: ConvexSet) -> tuple[Floats, float]:
+    """A unit normal and its gap. Where that is negative, the second set would touch the first
+    after a move along the line of their centres that gains as much along the normal."""
+    between, noise = second.centre - first.centre, first.noise + second.noise
+    way = unit(between) if between.any() else AXES[0]
+    frame = np.array([way, turned(way)])
+
+    def normals_at(angles: Floats) -> Floats:
+        return np.asarray(np.column_stack([np.cos(angles), np.sin(angles)]) @ frame)
+
+    def read(normals: Floats) -> tuple[Floats, Floats]:
+        ours, theirs = first.support(normals), second.support(-normals)
+        return -theirs.values - ours.values, theirs.points - ours.points
+
+    low, high = -np.pi / 2, np.pi / 2
+    for _ in range(_ROUNDS):
+        angles = low + (high - low) * _SHARES
+        normals = normals_at(angles[1:-1])
+        gaps, links = read(normals)
+        # A positive gap is a width, which is to be greatest among unit normals.
+        slopes = np.where(gaps > noise, (turned(normals) * links).sum(1), links @ frame[1])
+        rising = np.where(np.abs(slopes) > noise, slopes > 0, angles[1:-1] < 0)
+        passed = int(np.append(rising, False).argmin())
+        low, high = angles[passed : passed + 2]
+
+    found = normals_at(np.array([(low + high) / 2, low, high]))
+    facets = [first.facets, -second.facets][:: 1 if first.is_polyhedral else -1]
+    exact = np.vstack([AXES, *facets, way])
+    exact = exact[(length(exact - found[0]) < _SNAP) & (exact @ way > 0)]
+    normals = np.vstack([exact, found])
+    # Along an asymptote even rounding error opens a gap, so the most exact of its kind stands.
+    repeats = np.tril(length(normals[:, None] - normals) < PARALLEL, -1).any(1)
+    normals = normals[~repeats]
+    gaps = read(normals)[0]
+    best = int((gaps >= gaps.max() - noise).argmax())
+    return normals[best], float(gaps[best])
+
+
+def _nearest_pair(first: ConvexSet, second: ConvexSet, normal: Floats, gap: float) -> Floats | None:
+    if not (first.attains(normal) and second.attains(-normal)):
+        return None
+    # Between parallel edges there are many pairs, and the one amid the sets reads best.
+    smaller = min(first, second, key=lambda s: s.size if s.is_bounded else np.inf)
+    tips = [first.support(normal[None]).points[0], second.support(-normal[None]).points[0]]
+    seeds = np.array([smaller.centre, *tips, first.centre, second.centre])
+    theirs = second.nearest(first.nearest(seeds))
+    ours = first.nearest(theirs)
+    misses = length(theirs - ours - max(gap, 0) * normal) + np.abs((ours - tips[0]) @ normal)
+    size = max(first.size, second.size, gap)
+    best = int((misses <= misses.min() + 1e-9 * size + first.noise + second.noise).argmax())
+    return np.array([ours[best], theirs[best]])

@@ -1,0 +1,99 @@
+"""What the sets view shows of several sets together."""
+
+import numpy as np
+
+from optviz.analysis import polygons, set_algebra
+from optviz.analysis.polygons import length, turned
+from optviz.arrays import Floats
+from optviz.scenes.axes import number
+from optviz.scenes.set_stage import Stage
+from optviz.scenes.shapes import Line, Markers, Overlay, Region, Shape
+
+_PURPLE, _AMBER = 7, 5  # among the theme's colours
+_LABELLED_LINK = 24  # pixels: a shorter one has no room for its length
+
+
+def _outlines(stage: Stage) -> list[Floats]:
+    return [stage.outline(member.body) for member in stage.geometry.members]
+
+
+def _over(shapes: list[Shape], remarks: list[str]) -> Overlay:
+    return Overlay(at=lambda t: shapes, remarks=remarks)
+
+
+def separation(stage: Stage) -> Overlay:
+    found, ink = stage.geometry.separation, stage.frame.theme.ink
+    if found is None or not stage.view.separation:
+        return Overlay()
+    verdict = [": ".join(stage.geometry.verdict())]
+    if found.normal is None or found.offset is None:
+        return _over([], verdict)
+    shapes: list[Shape] = []
+    if found.kind == "strong":
+        sides = [found.offset + sign * found.distance / 2 for sign in (-1, 1)]
+        near, far = (stage.hyperplane(found.normal, side) for side in sides)
+        slab = np.vstack([near, far[::-1], near[:1]])
+        shapes.append(Region(slab, ink, alpha=0.055, label="widest gap"))
+    line = stage.hyperplane(found.normal, found.offset)
+    shapes.append(Line(line, ink, 1.6, label="separating hyperplane"))
+    if found.nearest is not None and found.kind == "proper":
+        shapes.append(stage.dots(found.nearest[:1], ink, label="common point"))
+    elif found.nearest is not None:
+        shapes += _link(stage, found.nearest, ink, "nearest points")
+    return _over(shapes, verdict)
+
+
+def _link(stage: Stage, ends: Floats, colour: str, label: str = "") -> list[Shape]:
+    shapes: list[Shape] = [Line(ends, colour, 1.2, True), stage.dots(ends, colour, label=label)]
+    distance = float(length(ends[1] - ends[0]))
+    if distance > _LABELLED_LINK * stage.pixel:
+        side = turned(ends[1] - ends[0])
+        place = ends[0] + 0.5 * (ends[1] - ends[0])
+        shapes.append(stage.text(place, number(distance), colour, side * np.sign(side[1] or 1)))
+    return shapes
+
+
+def difference(stage: Stage) -> Overlay:
+    found, pair = stage.geometry.separation, stage.geometry.members[:2]
+    if found is None or not stage.view.difference:
+        return Overlay()
+    theme, name = stage.frame.theme, f"{pair[0].name} − {pair[1].name}"
+    colour, origin = theme.run(_PURPLE), np.zeros(2)
+    bodies = [member.body for member in pair]
+    corners = set_algebra.difference(bodies, _outlines(stage), found.normal, stage.window)
+    shapes = stage.polygon(corners, colour, 0.13, 1.4, label=name)
+    if found.kind == "strong" and found.normal is not None:
+        shapes += _link(stage, np.array([origin, -found.distance * found.normal]), colour)
+    if (middle := stage.middle(corners)) is not None:
+        shapes.append(stage.text(middle, name, colour))
+    shapes.append(Markers(origin[None], theme.ink, "cross", 10, theme.paper, label="origin"))
+    place = {"strong": "outside", "proper": "on the edge of", "none": "inside"}[found.kind]
+    if found.kind == "proper" and found.nearest is None:
+        place = "a limit point, but not a point, of"
+    return _over(shapes, [f"the origin is {place} {name}"])
+
+
+def intersection(stage: Stage) -> Overlay:
+    members, found = stage.geometry.members, stage.geometry.separation
+    if found is None or not stage.view.intersection:
+        return Overlay()
+    name = " ∩ ".join(member.name for member in members)
+    if found.kind == "strong" or (found.kind == "proper" and found.nearest is None):
+        return _over([], [f"{name} is empty"])
+    corners = polygons.intersection(_outlines(stage), stage.window)
+    if not len(corners) and found.nearest is not None:  # curves touch between their corners
+        contact = found.nearest[:1]
+        if all(member.body.distance(contact)[0] < 1e-3 * stage.pixel for member in members):
+            corners = contact
+    shapes = stage.polygon(corners, stage.frame.theme.run(_AMBER), 0.55, 1.8, label=name)
+    return _over(shapes, [f"no point in view is in {name}"] * (not shapes))
+
+
+def hull(stage: Stage) -> list[Shape]:
+    members = stage.geometry.members
+    if len(members) < 2 or not stage.view.hull:
+        return []
+    bodies = [member.body for member in members]
+    corners = set_algebra.joint_hull(bodies, _outlines(stage), stage.window)
+    label = "convex hull" if all(body.is_bounded for body in bodies) else "closed convex hull"
+    return stage.polygon(corners, stage.frame.theme.muted, 0.1, 1.3, dashed=True, label=label)
