@@ -148,7 +148,7 @@ class Curved(ConvexSet):
         return points
 
     def _beyond_the_horizon(self, heights: Floats, best: Floats) -> Floats:
-        """What is still to gain past the last shell, if the gains so far form a geometric series."""
+        """What is left to gain past the last shell, taking the gains as a geometric series."""
         first, second, third = heights[:, [-9, -5, -1]].T
         earlier, later = second - first, third - second
         noise = 1e-12 * (self._scale + np.abs(third))
@@ -174,4 +174,4 @@ class Curved(ConvexSet):
 def _surely(normals: Floats, points: Floats) -> Floats:
     """n·p less its rounding error, so that no point wins merely by being far off."""
     x, y = normals[..., 0] * points[..., 0], normals[..., 1] * points[..., 1]
-    return np.asarray(x + y - 2 * ROUNDING * (np.abs(x) + np.abs(y)))
+    return np.asarray(x + y - 8 * ROUNDING * (np.abs(x) + np.abs(y)))

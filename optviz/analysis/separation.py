@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 
 from optviz.analysis.convex_sets import ConvexSet
-from optviz.analysis.polygons import AXES, PARALLEL, length, turned, unit
+from optviz.analysis.polygons import AXES, PARALLEL, ROUNDING, length, turned, unit
 from optviz.arrays import Floats
 
 TOLERANCE = 1e-7  # of the sets' size: a distance that counts as 0
@@ -35,17 +35,20 @@ def separate(first: ConvexSet, second: ConvexSet) -> Separation:
     noise, sizes = first.noise + second.noise, (first.size, second.size)
     apart = float(normal @ (second.centre - first.centre))
     smaller = min((size for size in sizes if size > noise), default=0.0)
-    overlaps = gap < -TOLERANCE * min(apart, smaller) - noise
+    ours, theirs = first.support(normal[None]), second.support(-normal[None])
+    tips = np.vstack([ours.points, theirs.points])
+    doubt = noise + 32 * ROUNDING * float(np.abs(tips * normal).sum())  # tips may be far off
+    overlaps = gap < -TOLERANCE * min(apart, smaller) - doubt
     # With both centres on the hyperplane, both sets would lie in it.
     if overlaps or apart <= (noise if gap > noise else 100 * noise):
         return Separation("none")
-    is_strong = gap > TOLERANCE * max(sizes) + noise
+    is_strong = gap > TOLERANCE * max(sizes) + doubt
     return Separation(
         "strong" if is_strong else "proper",
         gap if is_strong else 0.0,
         normal + 0.0,
-        float(first.support(normal[None]).values[0]) + gap / 2 + 0.0,
-        _nearest_pair(first, second, normal, gap),
+        float(ours.values[0]) + gap / 2 + 0.0,
+        _nearest_pair(first, second, normal, gap, tips),
     )
 
 
@@ -87,12 +90,13 @@ def widest_gap(first: ConvexSet, second: ConvexSet) -> tuple[Floats, float]:
     return normals[best], float(gaps[best])
 
 
-def _nearest_pair(first: ConvexSet, second: ConvexSet, normal: Floats, gap: float) -> Floats | None:
+def _nearest_pair(
+    first: ConvexSet, second: ConvexSet, normal: Floats, gap: float, tips: Floats
+) -> Floats | None:
     if not (first.attains(normal) and second.attains(-normal)):
         return None
     # Between parallel edges there are many pairs, and the one amid the sets reads best.
     smaller = min(first, second, key=lambda s: s.size if s.is_bounded else np.inf)
-    tips = [first.support(normal[None]).points[0], second.support(-normal[None]).points[0]]
     seeds = np.array([smaller.centre, *tips, first.centre, second.centre])
     theirs = second.nearest(first.nearest(seeds))
     ours = first.nearest(theirs)

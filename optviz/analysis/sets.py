@@ -52,7 +52,9 @@ class Geometry:
         """How the first two sets are separated, in a few words and then with the reason."""
         if (found := self.separation) is None:
             return "", ""
-        both = " and ".join(member.name for member in self.members[:2])
+        both = " and ".join(
+            "the hull of " * member.spec.cloud + member.name for member in self.members[:2]
+        )
         if found.kind == "none":
             return "Not separated", f"the relative interiors of {both} meet"
         if found.kind == "strong":

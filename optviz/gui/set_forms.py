@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QToolButton
 
 from optviz.errors import InputError, Key
@@ -12,7 +13,7 @@ from optviz.gui.context import Context
 from optviz.gui.editors import Editor, Entry, Options, Switch, editor_for
 from optviz.gui.form import Form
 from optviz.gui.formula_box import Lines
-from optviz.gui.texts import read_lines, read_value, to_text
+from optviz.gui.texts import read_lines, read_value
 from optviz.gui.widgets import Scale, button
 from optviz.scenes.set_stage import VIEW
 
@@ -39,11 +40,14 @@ def _read_pair(text: str) -> Any:
     return read_value(f"[{text}]") or None
 
 
-class _Points(Lines):
-    def show_value(self, value: Any) -> None:
-        typed = [_read_pair(item) for item in read_lines(self.box.toPlainText()) or ()]
-        if to_text(typed) != to_text(value):
-            self.box.show_text(", ".join(map(to_text, value)))
+def _read_points(text: str) -> list[Any]:
+    """Pairs with commas between, with or without brackets round them all."""
+    points = [_read_pair(item) for item in read_lines(text) or ()]
+    if len(points) == 1 and isinstance((points[0] or [None])[0], list):
+        points = points[0]
+    if not points:
+        raise InputError("type at least one point, such as [1, 2]")
+    return points
 
 
 class _Tools(Editor):
@@ -83,7 +87,7 @@ class SetForm(Form):
         self.label = Entry(lambda text: text or None)
         self.add("label", self.label, self._key("label"), SetSpec.help("label"))
         if kind == "points":
-            self._add_list("points", _Points("[0, 0], [1, 0], [0, 1]"), _read_pair, "point")
+            self.add("points", Entry(_read_points), self._key("points"), SetSpec.help("points"))
             self.tools = _Tools(
                 context,
                 {
@@ -95,7 +99,10 @@ class SetForm(Form):
             drawn = Options({False: "a polygon", True: "a point cloud"})
             self.add("drawn as", drawn, self._key("cloud"), SetSpec.help("cloud"))
         elif kind == "where":
-            self._add_list("where", Lines("x^2 + y^2 <= 1"), str, "inequality")
+            self.lines = Lines("x^2 + y^2 <= 1")
+            self.lines.box.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+            tip = SetSpec.help("where")
+            self.add("where", self.lines, self._key("where"), tip, self._inequalities)
         else:
             for key in EllipseSpec.model_fields:
                 editor = editor_for(EllipseSpec, key) if key == "angle" else Entry(_read_pair)
@@ -106,13 +113,10 @@ class SetForm(Form):
     def _key(self, *parts: str) -> Callable[[], Key]:
         return lambda: ("set", chosen(self._context), *parts)
 
-    def _add_list(self, name: str, editor: Editor, read: Callable[[str], Any], noun: str) -> None:
-        def changes(items: list[str] | None) -> dict[Key, Any]:
-            if not items:
-                raise InputError(f"type at least one {noun}")
-            return {self._key(name)(): [read(item) for item in items]}
-
-        self.add(name, editor, self._key(name), SetSpec.help(name), changes)
+    def _inequalities(self, lines: list[str] | None) -> dict[Key, Any]:
+        if not lines:
+            raise InputError("type at least one inequality, such as x + y <= 1")
+        return {self._key("where")(): lines}
 
 
 class _Direction(Entry):

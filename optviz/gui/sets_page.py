@@ -27,8 +27,8 @@ def sets_page(context: Context) -> Page:
 
     def refresh() -> None:
         experiment = context.document.experiment
-        for editor in editors.values():
-            editor.setEnabled(len(experiment.set) > 1)
+        for editor in editors.values():  # each is about two sets or more
+            editor.setVisible(len(experiment.set) > 1)
         is_drawing = experiment.view.sets.pen is not None
         if is_drawing and not escape.isEnabled() and plot.canvas.picture and plot.isVisible():
             plot.box = plot.canvas.area.box  # the paper must not move under the pen

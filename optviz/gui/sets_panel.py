@@ -22,7 +22,6 @@ from optviz.errors import spell_key
 from optviz.experiment.model import MAX_SETS
 from optviz.experiment.sets import Pen, SetSpec, names
 from optviz.gui.context import Context
-from optviz.gui.formula_box import FormulaBox
 from optviz.gui.runs_panel import _dot
 from optviz.gui.set_forms import SetForm, StudyForm, chosen, take_pen
 from optviz.gui.style import icon
@@ -116,10 +115,9 @@ class SetsPanel(QWidget):
         box, specs = self._in_view(), self._specs
         level = round(box.bottom + box.spans[1] / 5, 1 - math.floor(math.log10(box.spans[1] / 2)))
         self._set_specs([*specs, SetSpec(where=(f"y <= {level:.12g}",))], len(specs))
-        text = self.forms["where"].findChild(FormulaBox)
-        if text:
-            text.setFocus()
-            text.selectAll()
+        text = self.forms["where"].lines.box
+        text.setFocus()
+        text.selectAll()
 
     def _raise(self) -> None:
         specs, index = self._specs, chosen(self._context)

@@ -27,7 +27,7 @@ def grid_points(frame: Frame) -> int:
 
 
 class Bands:
-    """`read` gives the values at (n, 2) points, about `count` of them, and NaN where it has none."""
+    """`read` gives the values at about `count` points, and NaN where there is none."""
 
     undefined_label = "outside the domain"
     _sign: float = 1

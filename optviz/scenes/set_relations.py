@@ -7,10 +7,10 @@ from optviz.analysis.polygons import length, turned
 from optviz.arrays import Floats
 from optviz.scenes.axes import number
 from optviz.scenes.set_stage import Stage
-from optviz.scenes.shapes import Line, Markers, Overlay, Region, Shape
+from optviz.scenes.shapes import Line, Overlay, Region, Shape
 
 _PURPLE, _AMBER = 7, 5  # among the theme's colours
-_LABELLED_LINK = 24  # pixels: a shorter one has no room for its length
+_LABELLED_LINK = 60  # pixels: a shorter one has no room for its length
 
 
 def _outlines(stage: Stage) -> list[Floats]:
@@ -25,9 +25,10 @@ def separation(stage: Stage) -> Overlay:
     found, ink = stage.geometry.separation, stage.frame.theme.ink
     if found is None or not stage.view.separation:
         return Overlay()
-    verdict = [": ".join(stage.geometry.verdict())]
+    verdict, reason = stage.geometry.verdict()
+    headline: list[Shape] = [] if stage.view.pen else [stage.headline(verdict, ink)]
     if found.normal is None or found.offset is None:
-        return _over([], verdict)
+        return _over(headline, [reason])
     shapes: list[Shape] = []
     if found.kind == "strong":
         sides = [found.offset + sign * found.distance / 2 for sign in (-1, 1)]
@@ -39,18 +40,25 @@ def separation(stage: Stage) -> Overlay:
     if found.nearest is not None and found.kind == "proper":
         shapes.append(stage.dots(found.nearest[:1], ink, label="common point"))
     elif found.nearest is not None:
-        shapes += _link(stage, found.nearest, ink, "nearest points")
-    return _over(shapes, verdict)
+        shapes += [
+            _link(found.nearest, ink),
+            stage.dots(found.nearest, ink, label="nearest points"),
+        ]
+        shapes += _length(stage, found.nearest, ink)
+    return _over([*shapes, *headline], [reason])
 
 
-def _link(stage: Stage, ends: Floats, colour: str, label: str = "") -> list[Shape]:
-    shapes: list[Shape] = [Line(ends, colour, 1.2, True), stage.dots(ends, colour, label=label)]
-    distance = float(length(ends[1] - ends[0]))
-    if distance > _LABELLED_LINK * stage.pixel:
-        side = turned(ends[1] - ends[0])
-        place = ends[0] + 0.5 * (ends[1] - ends[0])
-        shapes.append(stage.text(place, number(distance), colour, side * np.sign(side[1] or 1)))
-    return shapes
+def _link(ends: Floats, colour: str) -> Line:
+    return Line(ends, colour, 1.2, dashed=True)
+
+
+def _length(stage: Stage, ends: Floats, colour: str) -> list[Shape]:
+    """Off the middle, where the hyperplane crosses."""
+    way = ends[1] - ends[0]
+    if (distance := float(length(way))) < _LABELLED_LINK * stage.pixel:
+        return []
+    side = turned(way) * np.sign(way[0] or 1)
+    return [stage.text(ends[0] + 0.27 * way, number(distance, 4), colour, side)]
 
 
 def difference(stage: Stage) -> Overlay:
@@ -63,10 +71,11 @@ def difference(stage: Stage) -> Overlay:
     corners = set_algebra.difference(bodies, _outlines(stage), found.normal, stage.window)
     shapes = stage.polygon(corners, colour, 0.13, 1.4, label=name)
     if found.kind == "strong" and found.normal is not None:
-        shapes += _link(stage, np.array([origin, -found.distance * found.normal]), colour)
+        ends = np.array([origin, -found.distance * found.normal])
+        shapes += [_link(ends, colour), stage.dots(ends[1:], colour), *_length(stage, ends, colour)]
     if (middle := stage.middle(corners)) is not None:
         shapes.append(stage.text(middle, name, colour))
-    shapes.append(Markers(origin[None], theme.ink, "cross", 10, theme.paper, label="origin"))
+    shapes.append(stage.origin())
     place = {"strong": "outside", "proper": "on the edge of", "none": "inside"}[found.kind]
     if found.kind == "proper" and found.nearest is None:
         place = "a limit point, but not a point, of"

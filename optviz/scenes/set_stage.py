@@ -77,6 +77,13 @@ class Stage:
         """A ring is what can be dragged."""
         return Markers(points, colour, "ring", size, self.frame.theme.paper, handle=handle)
 
+    def origin(self) -> Markers:
+        return Markers(np.zeros((1, 2)), self.frame.theme.ink, "cross", 10, label="origin")
+
+    def headline(self, words: str, colour: str) -> Text:
+        corner = np.array([self.box.left, self.box.top]) + np.array([2, -2]) * self.pixel
+        return self.text(corner, words, colour, np.array([1, -1]))
+
     def hyperplane(self, normal: Floats, offset: float) -> Floats:
         centre = self.window.centre
         return self.box.line(centre + (offset - normal @ centre) * normal, turned(normal))

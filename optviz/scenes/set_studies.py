@@ -1,5 +1,6 @@
 """What the sets view shows of the chosen set."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -74,7 +75,7 @@ def supporting(stage: Stage) -> Overlay:
             stage.dots(points[: int(touches)], colour, 9),
         ]
         shown = number(value * (abs(value) > member.body.noise))
-        remark = f"with u = {pair(normal)}, ⟨u, p⟩ ≤ {shown} on {member.name}"
+        remark = f"with u = {pair(normal)}, u·p ≤ {shown} for every p in {member.name}"
         remark += ", and no point reaches that" * (not touches)
     tip = hub + _DIAL * stage.pixel * normal
     shapes += [
@@ -98,7 +99,10 @@ def halfspaces(stage: Stage) -> list[Shape]:
     count = int(finite.sum())
     label = f"intersection of {count} supporting half-space{'s' * (count != 1)}"
     outer = stage.polygon(corners, colour, 0.2, 1.5, label=label)
-    return [Line(strokes, colour, 0.9, alpha=0.5), *outer]
+    if outer and isinstance(outer[0], Region):  # shade only what the set itself lacks
+        hole = stage.outline(stage.chosen.body)[::-1]
+        outer[0] = replace(outer[0], points=np.vstack([outer[0].points, pen_up, hole, hole[:1]]))
+    return [Line(strokes, colour, 0.9, alpha=0.6), *outer]
 
 
 def combination(stage: Stage) -> Overlay:
@@ -132,20 +136,22 @@ def affine_hull(stage: Stage) -> Overlay:
     if not stage.view.affine:
         return Overlay()
     body, name, theme = stage.chosen.body, stage.chosen.name, stage.frame.theme
+    under: list[Shape] = []
     shapes: list[Shape] = []
     if body.dimension == 1:
         probes = body.nearest(body.centre + (body.size or 1) * polygons.AXES)
         first, last = polygons.hull(probes)[[0, -1]]
-        way = last - first
+        way = (last - first) * np.sign(last[0] - first[0] or 1)
         line = stage.box.line(body.centre, way)
-        shapes.append(Line(line, theme.muted, 1.2, True, label="affine hull"))
+        under.append(Line(line, theme.muted, 1.2, True, label="affine hull"))
+        below = np.sign(-turned(way))  # a corner of a long label, so that it clears the line
         values, ends = body.support(unit(np.array([way, -way])))
         for end in ends[np.isfinite(values)]:
-            shapes.append(stage.text(end, "relative boundary", theme.muted, -turned(way)))
-        shapes.append(stage.text(body.centre, "relative interior", theme.muted, -turned(way)))
+            shapes.append(stage.text(end, "relative boundary", theme.muted, below))
+        shapes.append(stage.text(body.centre, "relative interior", theme.muted, below))
     remark = (
         f"{name} is a point: its own affine hull and relative interior, with no interior",
         f"the affine hull of {name} is a line: it has a relative interior, but no interior",
         f"the affine hull of {name} is the plane, so its relative interior is its interior",
     )[body.dimension]
-    return Overlay(at=lambda t: shapes, remarks=[remark])
+    return Overlay(under, lambda t: shapes, [remark])

@@ -13,7 +13,7 @@ from optviz.scenes.axes import Axis, number
 from optviz.scenes.frame import Box, Frame
 from optviz.scenes.plane import steady
 from optviz.scenes.set_stage import Stage
-from optviz.scenes.shapes import Handle, Markers, Moment, Scene, Shape
+from optviz.scenes.shapes import Handle, Markers, Moment, Region, Scene, Shape
 from optviz.scenes.wording import sentence
 from optviz.solving.results import Solution
 
@@ -35,12 +35,9 @@ def sets(solution: Solution, frame: Frame) -> Scene:
             bands = set_functions.bands_of(body, view.contours, stage.box, frame)
             remarks.append(f"the contours are the {view.contours} function of {name}")
         if view.contours != "distance":
-            theme, origin = frame.theme, np.zeros((1, 2))
-            shapes.append(Markers(origin, theme.ink, "cross", 10, theme.paper, label="origin"))
+            shapes.append(stage.origin())
     if view.pen:
-        corner = np.array([stage.box.left, stage.box.top]) + np.array([2, -2]) * stage.pixel
-        hint = set_edits.HINTS[view.pen]
-        shapes.append(stage.text(corner, hint, frame.theme.accent, np.array([1, -1])))
+        shapes.append(stage.headline(set_edits.HINTS[view.pen], frame.theme.accent))
 
     def readout(x: float, y: float) -> str:
         readings = {"x": x, "y": y}
@@ -77,13 +74,29 @@ def _drawing(stage: Stage) -> tuple[list[Shape], list[str]]:
     ]
     order = set_edits.stacking(stage)
     shapes = [*set_relations.hull(stage), *set_studies.halfspaces(stage)]
-    shapes += [shape for index in order for shape in _body(stage, index)]
+    shapes += [shape for overlay in overlays for shape in overlay.backdrop]
+    for place, index in enumerate(order):
+        shapes += [*_clearing(stage, index, order[:place]), *_body(stage, index)]
     above = [shape for index in order for shape in _grips(stage, index)]
     above += [shape for overlay in overlays for shape in overlay.at(0)]
     # Lines and fills go under every marker, so that none hides a thing to be dragged.
     shapes += sorted(above, key=lambda shape: isinstance(shape, Markers))
     shapes += [shape for index in order for shape in _name(stage, index)]
     return shapes, [remark for overlay in overlays for remark in overlay.remarks]
+
+
+def _clearing(stage: Stage, index: int, beneath: list[int]) -> list[Shape]:
+    """Paper under a set that lies within another, or their two tints would make grey."""
+    members = stage.geometry.members
+    body = members[index].body
+    if not (beneath and body.is_bounded and body.dimension == 2) or stage.view.contours != "none":
+        return []
+    corners = stage.outline(body)
+    if len(corners) < 3 or not any(
+        members[k].body.distance(body.landmarks).max() < stage.pixel for k in beneath
+    ):
+        return []
+    return [Region(np.vstack([corners, corners[:1]]), stage.frame.theme.paper, alpha=0.75)]
 
 
 def _body(stage: Stage, index: int) -> list[Shape]:
@@ -120,16 +133,20 @@ def _name(stage: Stage, index: int) -> list[Shape]:
         return []
     side = None
     if len(corners) == 2:
-        side = turned(corners[1] - corners[0])
+        way = corners[1] - corners[0]
+        side = turned(way) * np.sign(way[0] or 1)
     elif length(corners - middle).max() < _ROOMY * stage.pixel / 2:
         middle, side = corners[corners.sum(1).argmax()], np.ones(2)
-    elif member.spec.cloud or _is_covered(stage, index, middle):
+    elif member.spec.cloud:  # outside its longest edge, clear of the points
+        sides = np.roll(corners, -1, 0) - corners
+        longest = length(sides).argmax()
+        middle, side = corners[longest] + 0.3 * sides[longest], -turned(sides[longest])
+    elif _is_covered(stage, index, middle):
         # Just inside the edge, on the side away from the dial, it is clear of what is there.
         way = -heading(stage.view.direction) if stage.view.direction is not None else AXES[1]
         edge = member.body.nearest(stage.box.exit(middle, way)[None])[0]
-        middle, side = edge, (way if member.spec.cloud else -way)
-        if not stage.box.holds(edge):
-            middle = corners.mean(0)
+        middle, side = edge, -way
+        middle = np.clip(middle, stage.box.low, stage.box.high)
     return [stage.text(middle, member.name, stage.colour(index), side)]
 
 

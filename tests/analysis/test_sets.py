@@ -139,6 +139,16 @@ def test_separated_sets(name, order):
             assert member.body.distance(point[None]) <= near
 
 
+@pytest.mark.parametrize("slope", [0.1, 0.5, 2, 3, 7])
+@pytest.mark.parametrize("curve", ["y >= sqrt(1 + (m*x)^2)", "y >= m*x + 1/x; x >= 0"])
+@pytest.mark.parametrize(("drop", "kind"), [(0, "proper"), (1e-4, "strong"), (-1e-4, "none")])
+def test_slanted_asymptotes(slope, curve, drop, kind):
+    found = geometry(curve, f"y <= m*x - {drop}", parameters={"m": slope}).separation
+    assert found.kind == kind
+    assert found.distance == pytest.approx(max(drop, 0) / np.hypot(1, slope), abs=5e-7)
+    assert found.nearest is None
+
+
 @pytest.mark.parametrize("name", OVERLAPPING)
 @pytest.mark.parametrize("order", [1, -1])
 def test_sets_whose_relative_interiors_meet(name, order):
