@@ -65,9 +65,18 @@ class ConvexSet(ABC):
         """A polygon that is the set as far as the window shows."""
         if self.is_polyhedral:
             return polygons.polygon_within(self.facets, self.support(self.facets).values, window)
-        # Every boundary point in the window is the projection of a point of a ring around it.
-        ring = window.centre + 1.5 * window.radius * _RING
-        return polygons.thinned(polygons.hull(self.nearest(ring)), _FINENESS * window.radius)
+        is_small = self.is_bounded and self.size < 2 * window.radius
+        rim = self._whole_rim if is_small else self._rim(window)
+        return polygons.thinned(rim, _FINENESS * window.radius)
+
+    def _rim(self, window: Window) -> Floats:
+        """Every boundary point in the window is the projection of a point of a ring around it."""
+        return polygons.hull(self.nearest(window.centre + 1.5 * window.radius * _RING))
+
+    @cached_property
+    def _whole_rim(self) -> Floats:
+        x, y = (self.landmarks.min(0) + self.landmarks.max(0)) / 2
+        return self._rim(Window(x, y, 0.6 * self.size))
 
     def gauge(self, directions: Floats) -> Floats:
         """inf {t > 0 : u ∈ t·set} for unit vectors u. The set must hold the origin."""
@@ -139,8 +148,8 @@ class Polygon(ConvexSet):
         steps = np.clip(along, 0, length(sides))
         edge = ((along - steps) ** 2 + inward**2).argmin(1)
         feet = self.corners[edge] + steps[np.arange(len(points)), edge, None] * ways[edge]
-        inside = (inward >= 0).all(1) & (self.dimension == 2)
-        return np.where(inside[:, None], points, feet)
+        inside = (inward.min(1, keepdims=True) >= 0) & (self.dimension == 2)
+        return np.where(inside, points, feet)
 
     def outline(self, window: Window) -> Floats:
         if np.abs(self.corners - window.centre).max() <= 2 * window.radius:
@@ -182,11 +191,9 @@ class Ellipse(ConvexSet):
         moves = _upright_ellipse(*(self.radii / scale).tolist()).nearest(upright) - upright
         return np.asarray(points + scale * moves @ self.axes)
 
-    def outline(self, window: Window) -> Floats:
-        if self.radii.max() > 2 * window.radius:
-            return super().outline(window)
-        rim = self.centre + _RING[::2] * self.radii @ self.axes
-        return polygons.thinned(rim, _FINENESS * window.radius)
+    @cached_property
+    def _whole_rim(self) -> Floats:
+        return np.asarray(self.centre + _RING * self.radii @ self.axes)
 
 
 @lru_cache(maxsize=16)

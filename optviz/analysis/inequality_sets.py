@@ -4,7 +4,17 @@ import numpy as np
 
 from optviz.analysis import polygons
 from optviz.analysis.convex_sets import ConvexSet, Support, furthest
-from optviz.analysis.polygons import AXES, PARALLEL, ROUNDING, compass, extent, length, turned, unit
+from optviz.analysis.polygons import (
+    AXES,
+    PARALLEL,
+    ROUNDING,
+    compass,
+    extent,
+    heading,
+    length,
+    turned,
+    unit,
+)
 from optviz.arrays import Floats
 from optviz.problems.constraints import Constraints
 from optviz.problems.feasible import FeasibleSet
@@ -79,8 +89,7 @@ class Curved(ConvexSet):
         self.facets = _straight(feasible.constraints)[0]
         while self._scale < 1e100 and self._fills(1e6 * self._scale):
             self._scale *= 1e6
-        self._shells = self._seen_from(self._scale * _SHELLS)
-        reach = length(self._shells[-1] - self._anchor).max()
+        reach = length(self._seen_from(self._scale * _SHELLS[-1:]) - self._anchor).max()
         self.is_bounded = bool(reach < 0.1 * _HORIZON * self._scale)
         inner = self._measure_bounded(reach) if self.is_bounded else self._measure_unbounded()
         self.centre = inner.mean(0)
@@ -104,6 +113,7 @@ class Curved(ConvexSet):
         return bool((self._feasible.curve_readings(self._anchor)[0] < 0).all())
 
     def _measure_unbounded(self) -> Floats:
+        self._shells = self._seen_from(self._scale * _SHELLS)
         # Its two arms are the outermost of the directions in which it runs to the horizon.
         far = self._shells[-1] - self._shells[-3]
         ways = unit(far[length(far) > 0.01 * _HORIZON * self._scale])
@@ -112,11 +122,13 @@ class Curved(ConvexSet):
         arms = ways[[sideways.argmin(), sideways.argmax()]]
         self.facets = np.vstack([self.facets, turned(arms), -turned(arms)])
         self._stride = self._scale
-        values, points = self.support(compass(72, first=2.5))
-        finite = np.isfinite(values)
-        # Toward an arm the points run away, so keep those whose neighbours are well clear of it.
-        margin = max(int(finite.sum()) // 5, 1)
-        bend = points[finite & np.roll(finite, margin) & np.roll(finite, -margin)]
+        # Toward an arm the points run away, so keep to the normals that are well clear of both.
+        leeway = max(90 - np.degrees(np.ptp(sideways)) / 2, 0)
+        inward = np.degrees(
+            np.arctan2(middle[1], middle[0]) + sideways.min() + np.ptp(sideways) / 2
+        )
+        values, points = self.support(heading(inward + 180 + leeway * np.linspace(-0.6, 0.6, 9)))
+        bend = points[np.isfinite(values) & (leeway > 1e-6)]
         self.landmarks = bend if len(bend) else self._anchor[None]
         self._stride = self.size if self.size > 1e3 * self.noise else self._scale
         return self.nearest(self.landmarks.mean(0) + 2 * self._stride * _BEARINGS)

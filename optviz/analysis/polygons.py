@@ -129,7 +129,7 @@ def edges(normals: Floats, limits: Floats, slack: float) -> Edges:
     def stretch(lines: Floats) -> Floats:
         rates, rooms = lines[:, 2:] @ normals.T, limits - lines[:, :2] @ normals.T
         ahead, behind = rates > PARALLEL, rates < -PARALLEL
-        shut = (~ahead & ~behind & (rooms < -slack)).any(1)
+        shut = (~ahead & ~behind & (rooms < -slack - 16 * ROUNDING * np.abs(limits))).any(1)
         with np.errstate(all="ignore"):
             stops = rooms / rates
         low = np.where(behind, stops, -np.inf).max(1, initial=-np.inf)

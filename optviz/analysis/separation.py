@@ -7,6 +7,7 @@ below 0 when the relative interiors meet. So one search along a line settles eve
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -30,6 +31,7 @@ class Separation:
     nearest: Floats | None = None  # a point of each set, where a nearest pair exists
 
 
+@lru_cache(maxsize=8)
 def separate(first: ConvexSet, second: ConvexSet) -> Separation:
     normal, gap = widest_gap(first, second)
     noise, sizes = first.noise + second.noise, (first.size, second.size)

@@ -1,6 +1,7 @@
 """An experiment's convex sets in the plane."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from optviz.analysis.separation import Separation, separate
 from optviz.arrays import Floats
 from optviz.errors import InputError, Key, blame
 from optviz.experiment.model import Experiment
-from optviz.experiment.sets import EllipseSpec, SetSpec, names
+from optviz.experiment.sets import KINDS, EllipseSpec, SetSpec, names
 from optviz.formula.scope import Scope
 
 _LARGEST = 1e100  # so that squares stay finite
@@ -33,8 +34,13 @@ class Member:
 @dataclass(frozen=True, eq=False)
 class Geometry:
     members: tuple[Member, ...] = ()
-    separation: Separation | None = None  # of the first two
     setting: object = field(default=None, repr=False)  # the parameters and definitions
+
+    @cached_property
+    def separation(self) -> Separation | None:
+        """Of the first two."""
+        bodies = [member.body for member in self.members[:2]]
+        return separate(*bodies) if len(bodies) == 2 else None
 
     def summary(self) -> dict[str, Any] | None:
         """The JSON's `separation`."""
@@ -83,23 +89,16 @@ def build_geometry(experiment: Experiment, previous: Geometry | None = None) -> 
     for index, (spec, name) in enumerate(zip(experiment.set, names(experiment.set), strict=True)):
         with blame("set", index):
             members.append(_member(spec, name, Scope(*setting), ("set", index), known))
-    bodies = [member.body for member in members[:2]]
-    if previous and bodies == [member.body for member in previous.members[:2]]:
-        return Geometry(tuple(members), previous.separation, setting)
-    return Geometry(tuple(members), separate(*bodies) if len(bodies) == 2 else None, setting)
+    return Geometry(tuple(members), setting)
 
 
 def _member(spec: SetSpec, name: str, scope: Scope, key: Key, known: tuple[Member, ...]) -> Member:
     shift = _numbers(spec.shift or (0, 0), scope, (*key, "shift"))
     for old in known:
-        if (old.spec.points, old.spec.where, old.spec.ellipse) == (
-            spec.points,
-            spec.where,
-            spec.ellipse,
-        ):
+        if all(getattr(old.spec, kind) == getattr(spec, kind) for kind in KINDS):
             if old.spec.shift == spec.shift:
                 return Member(name, spec, old.unshifted, shift, old.body, old.grips)
-            unshifted, grips = old.unshifted, old.grips - old.shift
+            unshifted, grips = old.unshifted, np.asarray(old.grips - old.shift)
             break
     else:
         unshifted, grips = _read(spec, scope, key)

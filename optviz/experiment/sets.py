@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from optviz.experiment.fields import Formulas, Limits, Number, Range, Real, Section, Text, choice
 
+KINDS = ("points", "where", "ellipse")
 MAX_POINTS = 10_000
 MAX_PROBES = 12
 MAX_HALFSPACES = 64
@@ -60,7 +61,7 @@ class SetSpec(Section):
 
     @model_validator(mode="after")
     def _check_kind(self) -> Self:
-        if sum(kind is not None for kind in (self.points, self.where, self.ellipse)) != 1:
+        if sum(getattr(self, kind) is not None for kind in KINDS) != 1:
             raise ValueError("give exactly one of points, where and ellipse")
         if self.cloud and self.points is None:
             raise ValueError("a cloud needs points")

@@ -32,6 +32,7 @@ def sets_page(context: Context) -> Page:
         is_drawing = experiment.view.sets.pen is not None
         if is_drawing and not escape.isEnabled() and plot.canvas.picture and plot.isVisible():
             plot.box = plot.canvas.area.box  # the paper must not move under the pen
+            plot.redraw()
             plot.canvas.setFocus()
         escape.setEnabled(is_drawing)
 

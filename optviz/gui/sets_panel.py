@@ -20,7 +20,7 @@ from PySide6.QtWidgets import (
 
 from optviz.errors import spell_key
 from optviz.experiment.model import MAX_SETS
-from optviz.experiment.sets import Pen, SetSpec, names
+from optviz.experiment.sets import KINDS, Pen, SetSpec, names
 from optviz.gui.context import Context
 from optviz.gui.runs_panel import _dot
 from optviz.gui.set_forms import SetForm, StudyForm, chosen, take_pen
@@ -61,7 +61,7 @@ class SetsPanel(QWidget):
         )
         self.remover = button("delete-outline", "Remove the set", self._remove)
         self.fault = Remark("faulty")
-        self.forms = {kind: SetForm(context, kind) for kind in ("points", "where", "ellipse")}
+        self.forms = {kind: SetForm(context, kind) for kind in KINDS}
         self.heading, self.studies = QLabel(textFormat=Qt.TextFormat.PlainText), StudyForm(context)
         self.heading.setObjectName("title")
         self.heading.setStyleSheet("padding: 6px 0 0 0")

@@ -41,7 +41,7 @@ def move_set(stage: Stage, index: int, origin: Floats, point: Floats) -> Changes
     """Plain numbers are rewritten. Formulas are kept, and the set is shifted instead."""
     member = stage.geometry.members[index]
     move, spec = np.array(stage.rounded(point - origin)), member.spec
-    if stage.view.separation and stage.geometry.separation and index < 2:
+    if stage.view.separation and index < 2 <= len(stage.geometry.members):
         other = stage.geometry.members[1 - index].body
         move = move + _to_touch(Shifted(member.body, move), other, _MAGNET * stage.pixel)
     typed = np.array(spec.points or (spec.ellipse.centre if spec.ellipse else "formulas"))

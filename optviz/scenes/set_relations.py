@@ -22,9 +22,9 @@ def _over(shapes: list[Shape], remarks: list[str]) -> Overlay:
 
 
 def separation(stage: Stage) -> Overlay:
-    found, ink = stage.geometry.separation, stage.frame.theme.ink
-    if found is None or not stage.view.separation:
+    if not (stage.view.separation and (found := stage.geometry.separation)):
         return Overlay()
+    ink = stage.frame.theme.ink
     verdict, reason = stage.geometry.verdict()
     headline: list[Shape] = [] if stage.view.pen else [stage.headline(verdict, ink)]
     if found.normal is None or found.offset is None:
@@ -62,9 +62,9 @@ def _length(stage: Stage, ends: Floats, colour: str) -> list[Shape]:
 
 
 def difference(stage: Stage) -> Overlay:
-    found, pair = stage.geometry.separation, stage.geometry.members[:2]
-    if found is None or not stage.view.difference:
+    if not (stage.view.difference and (found := stage.geometry.separation)):
         return Overlay()
+    pair = stage.geometry.members[:2]
     theme, name = stage.frame.theme, f"{pair[0].name} − {pair[1].name}"
     colour, origin = theme.run(_PURPLE), np.zeros(2)
     bodies = [member.body for member in pair]
@@ -83,9 +83,9 @@ def difference(stage: Stage) -> Overlay:
 
 
 def intersection(stage: Stage) -> Overlay:
-    members, found = stage.geometry.members, stage.geometry.separation
-    if found is None or not stage.view.intersection:
+    if not (stage.view.intersection and (found := stage.geometry.separation)):
         return Overlay()
+    members = stage.geometry.members
     name = " ∩ ".join(member.name for member in members)
     if found.kind == "strong" or (found.kind == "proper" and found.nearest is None):
         return _over([], [f"{name} is empty"])

@@ -160,14 +160,14 @@ def _is_covered(stage: Stage, index: int, middle: Floats) -> bool:
 
 
 def _worth_showing(geometry: Geometry, view: SetsView) -> Floats:
-    bodies, found = [member.body for member in geometry.members], geometry.separation
+    bodies = [member.body for member in geometry.members]
     points = [body.landmarks for body in bodies]
     points += [np.array([place]) for place in (*view.probes, view.combination) if place]
     if view.contours in ("gauge", "support"):
         points.append(np.zeros((1, 2)))
-    if found and view.separation and found.nearest is not None:
+    if view.separation and (found := geometry.separation) and found.nearest is not None:
         points.append(found.nearest)
-    if found and view.difference:
+    if view.difference and len(bodies) > 1:
         first, second = (body.landmarks for body in bodies[:2])
         points.append(
             np.array([first.min(0) - second.max(0), first.max(0) - second.min(0), (0, 0)])

@@ -48,6 +48,27 @@ def test_hulls_on_a_lattice_however_they_are_placed(first, second, angle, scale,
         )
 
 
+def inequalities(points):
+    """The hull, from every line through two of the points that has all of them on one side."""
+    points = np.array(points)
+    ways = (points[:, None] - points).reshape(-1, 2)
+    slanted = np.vstack([ways, ways[:, ::-1] * (1, -1)])
+    normals = np.vstack([slanted[slanted.all(1)] / 10, np.eye(2), -np.eye(2)])
+    return "; ".join(
+        f"{a}*(x - 0.1) + {b}*(y - 0.7) <= {(points @ (a, b)).max()}"
+        for a, b in np.unique(normals, axis=0)
+    )
+
+
+@settings(seeded, max_examples=50)
+@given(lattice_points, lattice_points)
+def test_a_polygon_is_the_same_by_inequalities_as_by_points(first, second):
+    typed = geometry(inequalities(first), inequalities(second)).separation
+    drawn = geometry(first, second).separation
+    assert typed.kind == drawn.kind
+    assert typed.distance == pytest.approx(drawn.distance, abs=1e-9)
+
+
 def random_set(rng):
     """A `[[set]]`, and a function that is at least 0 on it."""
     (x, y), (a, b), angle = rng.uniform(-4, 4, 2), rng.uniform(0.3, 2, 2), rng.uniform(0, 360)
