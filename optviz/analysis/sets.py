@@ -59,7 +59,7 @@ class Geometry:
         if (found := self.separation) is None:
             return "", ""
         both = " and ".join(
-            "the hull of " * member.spec.cloud + member.name for member in self.members[:2]
+            f"hull({member.name})" if member.spec.cloud else member.name for member in self.members[:2]
         )
         if found.kind == "none":
             return "Not separated", f"the relative interiors of {both} meet"

@@ -75,7 +75,7 @@ def difference(stage: Stage) -> Overlay:
         shapes += [_link(ends, colour), stage.dots(ends[1:], colour), *_length(stage, ends, colour)]
     if (middle := stage.middle(corners)) is not None:
         shapes.append(stage.text(middle, name, colour))
-    shapes.append(stage.origin())
+    shapes += stage.origin()
     place = {"strong": "outside", "proper": "on the edge of", "none": "inside"}[found.kind]
     if found.kind == "proper" and found.nearest is None:
         place = "a limit point, but not a point, of"

@@ -77,8 +77,9 @@ class Stage:
         """A ring is what can be dragged."""
         return Markers(points, colour, "ring", size, self.frame.theme.paper, handle=handle)
 
-    def origin(self) -> Markers:
-        return Markers(np.zeros((1, 2)), self.frame.theme.ink, "cross", 10, label="origin")
+    def origin(self) -> list[Shape]:
+        point, ink = np.zeros(2), self.frame.theme.ink
+        return [self.text(point, "0", ink, np.array([1, -1])), self.dots(point[None], ink)]
 
     def headline(self, words: str, colour: str) -> Text:
         corner = np.array([self.box.left, self.box.top]) + np.array([2, -2]) * self.pixel

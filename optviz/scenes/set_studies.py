@@ -75,7 +75,7 @@ def supporting(stage: Stage) -> Overlay:
             stage.dots(points[: int(touches)], colour, 9),
         ]
         shown = number(value * (abs(value) > member.body.noise))
-        remark = f"with u = {pair(normal)}, u·p ≤ {shown} for every p in {member.name}"
+        remark = f"with u = {pair(normal)}, u·v ≤ {shown} for every v in {member.name}"
         remark += ", and no point reaches that" * (not touches)
     tip = hub + _DIAL * stage.pixel * normal
     shapes += [

@@ -35,7 +35,7 @@ def sets(solution: Solution, frame: Frame) -> Scene:
             bands = set_functions.bands_of(body, view.contours, stage.box, frame)
             remarks.append(f"the contours are the {view.contours} function of {name}")
         if view.contours != "distance":
-            shapes.append(stage.origin())
+            shapes += stage.origin()
     if view.pen:
         shapes.append(stage.headline(set_edits.HINTS[view.pen], frame.theme.accent))
 
