@@ -15,13 +15,16 @@ from optviz.analysis.polygons import (
     turned,
     unit,
 )
-from optviz.arrays import Floats
+from optviz.arrays import Floats, Mask
 from optviz.problems.constraints import Constraints
 from optviz.problems.feasible import FeasibleSet
 
 _HORIZON = 1e13  # sizes away: projections from further off lose the set in rounding
 _SHELLS = _HORIZON * 10 ** np.arange(-13, 0.1, 0.5)
 _BEARINGS = compass(16, first=11.25)
+_NUDGE = 1e-11  # relative: further than rounding moves a point
+_AROUND = np.vstack([(0, 0), compass(8)])
+_SHORT_PUSHES = (1, 3, 10, 30, 100, 300) * 3
 _PUSHES = (1e4, 1e8, 1e2)  # in sizes; the last is short, to shed the rounding of the long one
 
 
@@ -87,9 +90,18 @@ class Curved(ConvexSet):
     def __init__(self, feasible: FeasibleSet) -> None:
         self._feasible, self._anchor, self._scale = feasible, feasible.point, feasible.size
         self.facets = _straight(feasible.constraints)[0]
+        around = self._excess(self._anchor + _NUDGE * self._scale * AXES)
+        # A set with no room inside, such as x² ≤ 0, is never hit exactly.
+        self._allowance = 0 if (around < 0).any() else around[np.isfinite(around)].max(initial=0)
         while self._scale < 1e100 and self._fills(1e6 * self._scale):
             self._scale *= 1e6
-        reach = length(self._seen_from(self._scale * _SHELLS[-1:]) - self._anchor).max()
+        # A set much smaller than its distance from the origin is lost in rounding sooner.
+        for _ in range(6):
+            seen, is_sound = self._projected(self._anchor + _HORIZON * self._scale * _BEARINGS)
+            if is_sound.all():
+                break
+            self._scale /= 100
+        reach = length(seen - self._anchor).max()
         self.is_bounded = bool(reach < 0.1 * _HORIZON * self._scale)
         inner = self._measure_bounded(reach) if self.is_bounded else self._measure_unbounded()
         self.centre = inner.mean(0)
@@ -110,7 +122,7 @@ class Curved(ConvexSet):
         return self.landmarks
 
     def _has_interior(self) -> bool:
-        return bool((self._feasible.curve_readings(self._anchor)[0] < 0).all())
+        return bool(self._excess(self._anchor) < 0)
 
     def _measure_unbounded(self) -> Floats:
         self._shells = self._seen_from(self._scale * _SHELLS)
@@ -134,7 +146,30 @@ class Curved(ConvexSet):
         return self.nearest(self.landmarks.mean(0) + 2 * self._stride * _BEARINGS)
 
     def nearest(self, points: Floats) -> Floats:
-        return self._feasible.nearest(points)
+        return self._projected(points)[0]
+
+    def _projected(self, points: Floats) -> tuple[Floats, Mask]:
+        """Rounding can throw a projection out of the set, from very far off or along the edge of
+        a curve's domain. Such a one is tried again, and at last replaced and marked."""
+        flat = points.reshape(-1, 2)
+        feet = self._feasible.nearest(flat)
+        doubtful = np.flatnonzero(~self._holds(feet))
+        for way in _BEARINGS:
+            if len(doubtful):
+                again = flat[doubtful] + 1e-14 * length(flat[doubtful])[:, None] * way
+                feet[doubtful] = self._feasible.nearest(again)
+                doubtful = doubtful[~self._holds(feet[doubtful])]
+        is_sound = np.ones(len(flat), bool)
+        feet[doubtful], is_sound[doubtful] = self._anchor, False
+        return feet.reshape(points.shape), is_sound
+
+    def _holds(self, points: Floats) -> Mask:
+        """Whether the curves allow each point, or one within rounding of it."""
+        nudges = _NUDGE * (length(points) + self._scale)[:, None] * _AROUND[:, None]
+        return np.asarray((self._excess(points + nudges) <= self._allowance).any(0))
+
+    def _excess(self, points: Floats) -> Floats:
+        return np.asarray(self._feasible.curve_readings(points)[0].max(0))
 
     def support(self, normals: Floats) -> Support:
         if self.is_bounded and self.dimension == 0:
@@ -151,13 +186,26 @@ class Curved(ConvexSet):
         values, best = (points * normals).sum(1), _surely(normals, points)
         return Support(values + self._beyond_the_horizon(heights.max(2), best), points)
 
-    def _pushed(self, normals: Floats, points: Floats) -> Floats:
-        """Proximal steps on −n·p. Each gains as many digits as its push has."""
+    def _pushed(self, normals: Floats, start: Floats) -> Floats:
+        """Proximal steps on −n·p. Each gains as many digits as its push has.
+
+        Where a long push loses ground to rounding, many short ones make up for it.
+        """
+        points, slipped = np.broadcast_to(start, normals.shape).copy(), np.zeros(len(normals), bool)
         for push in _PUSHES:
-            strides = self._stride + length(points - self._anchor)[..., None]
-            limit = _HORIZON * max(self._scale, self._stride)
-            points = self.nearest(points + np.minimum(push * strides, limit) * normals)
+            points, lost = self._step(normals, points, push)
+            slipped |= lost
+        for push in _SHORT_PUSHES if slipped.any() else ():
+            points[slipped] = self._step(normals[slipped], points[slipped], push)[0]
         return points
+
+    def _step(self, normals: Floats, points: Floats, push: float) -> tuple[Floats, Mask]:
+        strides = self._stride + length(points - self._anchor)
+        reach = np.minimum(push * strides, _HORIZON * max(self._scale, self._stride))
+        moved = self.nearest(points + reach[:, None] * normals)
+        losses = ((points - moved) * normals).sum(1)
+        lost = losses > 16 * ROUNDING * (max(_PUSHES) * strides + length(points))
+        return np.where(lost[:, None], points, moved), lost
 
     def _beyond_the_horizon(self, heights: Floats, best: Floats) -> Floats:
         """What is left to gain past the last shell, taking the gains as a geometric series."""
@@ -173,17 +221,18 @@ class Curved(ConvexSet):
         """Along an arm, it does only if short pushes get there, as on a straight edge."""
         if self.is_bounded:
             return True
-        value = self.support(normal[None]).values[0]
+        (value,), (tip,) = self.support(normal[None])
         sideways = self.support(unit(normal + 1e-9 * np.array([turned(normal), -turned(normal)])))
         if np.isfinite(sideways.values).all():
             return True
-        point = self.centre
+        point = self.centre + (value - self.centre @ normal) * normal
         for _ in range(8):
             point = self.nearest(point + 30 * self._stride * normal)
-        return bool(value - point @ normal <= 1e-9 * self._stride + self.noise)
+        doubt = self.noise + 4 * polygons.dot_error(normal, tip)
+        return bool(value - point @ normal <= 1e-9 * self._stride + doubt)
 
 
 def _surely(normals: Floats, points: Floats) -> Floats:
     """n·p less its rounding error, so that no point wins merely by being far off."""
-    x, y = normals[..., 0] * points[..., 0], normals[..., 1] * points[..., 1]
-    return np.asarray(x + y - 8 * ROUNDING * (np.abs(x) + np.abs(y)))
+    heights = normals[..., 0] * points[..., 0] + normals[..., 1] * points[..., 1]
+    return np.asarray(heights - polygons.dot_error(normals, points))

@@ -53,6 +53,13 @@ def unit(vectors: Floats) -> Floats:
     return np.asarray(vectors / length(vectors)[..., None])
 
 
+def dot_error(normals: Floats, points: Floats) -> Floats:
+    """The rounding error in n·p. Only a normal along an axis has none of its own."""
+    x = np.abs(points[..., 0]) * (normals[..., 0] != 0)
+    y = np.abs(points[..., 1]) * (normals[..., 1] != 0)
+    return np.asarray(6 * ROUNDING * (x + y))
+
+
 def heading(degrees: Floats | float) -> Floats:
     """Unit vectors, exact along the axes."""
     radians = np.radians(np.mod(degrees, 360))

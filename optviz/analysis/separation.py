@@ -13,7 +13,7 @@ from typing import Literal
 import numpy as np
 
 from optviz.analysis.convex_sets import ConvexSet
-from optviz.analysis.polygons import AXES, PARALLEL, ROUNDING, length, turned, unit
+from optviz.analysis.polygons import AXES, PARALLEL, dot_error, length, turned, unit
 from optviz.arrays import Floats
 
 TOLERANCE = 1e-7  # of the sets' size: a distance that counts as 0
@@ -39,7 +39,7 @@ def separate(first: ConvexSet, second: ConvexSet) -> Separation:
     smaller = min((size for size in sizes if size > noise), default=0.0)
     ours, theirs = first.support(normal[None]), second.support(-normal[None])
     tips = np.vstack([ours.points, theirs.points])
-    doubt = noise + 32 * ROUNDING * float(np.abs(tips * normal).sum())  # tips may be far off
+    doubt = noise + 4 * float(dot_error(normal, tips).sum())  # tips may be far off
     overlaps = gap < -TOLERANCE * min(apart, smaller) - doubt
     # With both centres on the hyperplane, both sets would lie in it.
     if overlaps or apart <= (noise if gap > noise else 100 * noise):

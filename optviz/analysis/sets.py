@@ -59,7 +59,8 @@ class Geometry:
         if (found := self.separation) is None:
             return "", ""
         both = " and ".join(
-            f"hull({member.name})" if member.spec.cloud else member.name for member in self.members[:2]
+            f"hull({member.name})" if member.spec.cloud else member.name
+            for member in self.members[:2]
         )
         if found.kind == "none":
             return "Not separated", f"the relative interiors of {both} meet"
@@ -94,11 +95,12 @@ def build_geometry(experiment: Experiment, previous: Geometry | None = None) -> 
 
 def _member(spec: SetSpec, name: str, scope: Scope, key: Key, known: tuple[Member, ...]) -> Member:
     shift = _numbers(spec.shift or (0, 0), scope, (*key, "shift"))
+    grips: Floats
     for old in known:
         if all(getattr(old.spec, kind) == getattr(spec, kind) for kind in KINDS):
             if old.spec.shift == spec.shift:
                 return Member(name, spec, old.unshifted, shift, old.body, old.grips)
-            unshifted, grips = old.unshifted, np.asarray(old.grips - old.shift)
+            unshifted, grips = old.unshifted, old.grips - old.shift
             break
     else:
         unshifted, grips = _read(spec, scope, key)

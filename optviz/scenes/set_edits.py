@@ -42,8 +42,7 @@ def move_set(stage: Stage, index: int, origin: Floats, point: Floats) -> Changes
     member = stage.geometry.members[index]
     move, spec = np.array(stage.rounded(point - origin)), member.spec
     if stage.view.separation and index < 2 <= len(stage.geometry.members):
-        other = stage.geometry.members[1 - index].body
-        move = move + _to_touch(Shifted(member.body, move), other, _MAGNET * stage.pixel)
+        move = move + _to_touch(stage, index, Shifted(member.body, move))
     typed = np.array(spec.points or (spec.ellipse.centre if spec.ellipse else "formulas"))
     if typed.dtype.kind == "U":
         return {("set", index, "shift"): _tidy(member.shift + move)}
@@ -51,8 +50,14 @@ def move_set(stage: Stage, index: int, origin: Floats, point: Floats) -> Changes
     return {("set", index, *key): _tidy(typed.astype(float) + move)}
 
 
-def _to_touch(moving: ConvexSet, other: ConvexSet, reach: float) -> Floats:
+def _to_touch(stage: Stage, index: int, moving: ConvexSet) -> Floats:
     """The move that makes the sets touch, if it is short. No hand could hit that exactly."""
+    other, reach = stage.geometry.members[1 - index].body, _MAGNET * stage.pixel
+    before = stage.geometry.separation
+    if before and before.normal is not None:  # the old hyperplane often shows that they are apart
+        toward = before.normal[None] * (-1 if index else 1)
+        if moving.support(toward).values[0] + other.support(-toward).values[0] < -reach:
+            return np.zeros(2)
     normal, gap = widest_gap(moving, other)
     between = other.centre - moving.centre
     way = normal if gap >= 0 or not between.any() else unit(between)

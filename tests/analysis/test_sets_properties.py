@@ -112,6 +112,34 @@ def test_curved_and_unbounded_sets(seed):
         assert found.nearest.ravel() == pytest.approx(best.x, abs=1e-3)
 
 
+# Each has the origin on its edge, with the outward normal (0, −1).
+TANGENT_CURVES = [
+    "u^2 + (v - 1)^2 <= 1",
+    "u^2 + 1e4*(v - 0.01)^2 <= 1",
+    "v >= u^4",
+    "v >= exp(u) - 1 - u",
+    "v >= sqrt(1 + u^2) - 1",
+    "(v - 1)^2 <= 1",
+    "v >= |u|",
+]
+
+
+@settings(seeded, max_examples=60)
+@given(st.tuples(*[st.sampled_from(TANGENT_CURVES)] * 2), st.sampled_from([0, 1e-4, -1e-4]), seeds)
+def test_curves_that_face_each_other_at_any_angle_scale_and_place(curves, gap, seed):
+    rng = np.random.default_rng(seed)
+    angle, scale = rng.uniform(0, 7), rng.choice([1e-6, 1, 1e6])
+    normal, place = np.array([np.cos(angle), np.sin(angle)]), rng.normal(size=2) * scale
+    typed = []
+    for curve, side in zip(curves, (-1, 1), strict=True):
+        (c, s), (x, y) = side * normal / scale, place + side * gap * scale / 2 * normal
+        u, v = f"({s}*(x - {x}) - {c}*(y - {y}))", f"({c}*(x - {x}) + {s}*(y - {y}))"
+        typed.append(curve.replace("u", u).replace("v", v))
+    found = geometry(*typed).separation
+    assert found.kind == ("strong" if gap > 0 else "none" if gap < 0 else "proper")
+    assert found.distance / scale == pytest.approx(max(gap, 0), abs=1e-7)
+
+
 @settings(seeded, max_examples=40)
 @given(lattice_points, seeds)
 def test_projection_onto_a_hull_and_its_convex_combination(points, seed):

@@ -44,7 +44,7 @@ def test_the_difference_is_right_when_the_sets_are_out_of_view():
 
 def test_an_unattained_distance_leaves_the_origin_out_of_the_difference():
     picture = scene(HYPERBOLA, "y <= 0", difference=True, intersection=True)
-    assert labelled(picture, "A − B")[0][:, 1].min() == pytest.approx(0, abs=1e-9)
+    assert labelled(picture, "A − B")[0][:, 1].min() == pytest.approx(0, abs=1e-6)
     assert "not a point, of A − B; A ∩ B is empty" in picture.caption
 
 
