@@ -24,6 +24,12 @@ def table(solution: Solution) -> str:
     else:
         source = "estimated" if optimum.is_estimate else optimum.source
         heading = f"Optimum ({source}): f = {optimum.f:.10g} at {point(optimum.x)}"
+    for label, multiplier in optimum.multipliers.items() if optimum else ():
+        heading += f"\n  {label} is active, with multiplier {multiplier:.6g}"
+    if (solution.problem.start != solution.problem.typed_start).any():
+        heading += (
+            f"\nThe start was not feasible, and was projected to {point(solution.problem.start)}."
+        )
     heading += f"\n{solution.convexity.reason}" * bool(solution.convexity.reason)
     rows = [["run", "status", "updates", "readings", "f", "error", "x"]]
     notes = []

@@ -109,7 +109,7 @@ class Ensemble:
     def proceed(self, updates: int) -> None:
         """Take every replicate up to `updates` further, with gains of 1 and keeping no log."""
         ones = Vector(np.ones(updates))
-        log = Log(np.array([-1]), ones, ones, 0, 0, 0)
+        log = Log(np.array([-1]), ones, ones, ones, False, 0, 0, 0)
         self.advance(Leg(0, updates, ones, ones), log, 0, self.count)
 
     def finish(self) -> None:

@@ -22,10 +22,7 @@ _MOST_TRIALS = 2500  # enough halvings to cross the whole range of a double
 @routine
 def search(walk: Walk) -> Stop:
     state, recipe, dimension = walk.state, walk.recipe, walk.oracle.dimension
-    for i in range(dimension * (recipe.keeping == Keeping.CLIPPED)):
-        end = walk.work.upper[i] if walk.work.direction[i] > 0 else walk.work.lower[i]
-        walk.work.direction[i] *= walk.x[i] != end  # the same path, but a truer size
-    size = largest(walk.work.direction, dimension)
+    size = _size_of_move(walk)
     if not 0 < size < math.inf:
         return Stop.STALLED
     if state.t == 0:
@@ -62,6 +59,18 @@ def search(walk: Walk) -> Stop:
     if by_coordinate:
         walk.memory[slot] = state.step if stop == Stop.RUNNING else 0.0
     return stop
+
+
+@routine
+def _size_of_move(walk: Walk) -> float:
+    """The direction's largest entry, leaving out those that press against a bound."""
+    work, size = walk.work, 0.0
+    if walk.recipe.keeping != Keeping.CLIPPED:
+        return largest(work.direction, walk.oracle.dimension)
+    for i in range(walk.oracle.dimension):
+        if walk.x[i] != (work.upper[i] if work.direction[i] > 0 else work.lower[i]):
+            size = max(size, abs(work.direction[i]))
+    return size
 
 
 @routine
@@ -106,7 +115,7 @@ def _shortest_step(walk: Walk) -> float:
     """Beside a kink at 0, ever shorter steps would help for another three hundred digits."""
     if walk.oracle.smooth and walk.recipe.keeping != Keeping.PROJECTED:
         return 1 / FAR**3
-    return 1e-3 * ROUNDING * reach(walk) / largest(walk.work.direction, walk.oracle.dimension)
+    return 1e-3 * ROUNDING * reach(walk) / _size_of_move(walk)
 
 
 @routine

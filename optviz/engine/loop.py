@@ -56,6 +56,8 @@ class Log(NamedTuple):
     marks: Annotated[Ints, int64[::1]]
     points: Vector  # (replicates, rows, dimension)
     notes: Vector  # (replicates, rows, 2): readings so far, and the step
+    aims: Vector  # like `points`: where each step would have led without its projection
+    with_aims: bool
     rows: int
     first_row: int
     first_replicate: int
@@ -104,7 +106,11 @@ def advance(
             if stop != Stop.RUNNING:
                 state.stop = stop.value
                 break
-            if state.t == log.marks[marked]:
+            is_marked = state.t + 1 == log.marks[marked]
+            if is_marked and log.with_aims:
+                _write_aim(walk, shifted(log.aims, row * dimension))
+            _commit(walk)
+            if is_marked:
                 copy(walk.reported, shifted(log.points, row * dimension), dimension)
                 log.notes[2 * row] = state.nfev + state.njev + state.nhev
                 log.notes[2 * row + 1] = state.step
@@ -126,9 +132,13 @@ def _update(walk: Walk, step: float, width: float) -> Stop:
         if stop == Stop.RUNNING:
             steer(walk)
             stop = scheduled_move(walk, step, False)
-    if stop == Stop.RUNNING:
-        _commit(walk)
     return stop
+
+
+@part
+def _write_aim(walk: Walk, out: Vector) -> None:
+    for i in range(walk.oracle.dimension):
+        out[i] = walk.x[i] + walk.state.step * walk.oracle.scale[i] * walk.work.direction[i]
 
 
 @part

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PrivateAttr, ValidationError, model_validator
+from pydantic import BeforeValidator, Field, PrivateAttr, ValidationError, model_validator
 
 from optviz.errors import InputError, Key, suggest
 from optviz.experiment.fields import (
@@ -89,7 +89,9 @@ class ProblemSpec(Section):
     mean: Formulas | None = Field(
         None, description="The mean over the random variables, if known. Otherwise it is estimated."
     )
-    subject_to: Formulas | None = Field(
+    subject_to: Annotated[
+        Formulas | None, BeforeValidator(lambda given: None if given == [] else given)
+    ] = Field(
         None, description="Convex constraints, such as 0 <= x <= 1, x + y == 1, x^2 + y^2 <= 4."
     )
     penalty: Formula | None = Field(None, description="Added to the function minimised.")

@@ -1,7 +1,7 @@
 """The reference optimum, found apart from the runs."""
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -10,6 +10,7 @@ from optviz.arrays import Floats
 from optviz.engine.layout import Stop
 from optviz.problems.constrained_minima import find_constrained_minima, settle
 from optviz.problems.descent import Work, descend, finished, polish, suits_newton
+from optviz.problems.feasible import Face
 from optviz.problems.minima import COARSE_ROWS, find_minima, ties
 from optviz.problems.problem import Problem
 from optviz.problems.roots import find_roots, held_by_constraints
@@ -25,6 +26,8 @@ class Optimum:
     is_estimate: bool = False
     flat: Floats | None = None  # orthonormal directions in which every point is as good
     doubt: str = ""  # why a given optimum looks wrong
+    face: Face | None = None  # the constraints that hold it back, if their forces explain ∇f
+    multipliers: dict[str, float] = field(default_factory=dict)  # by constraint
 
     @property
     def x(self) -> Floats:
@@ -125,9 +128,12 @@ def _found(
     problem: Problem, points: Floats, source: Literal["given", "exact", "numerical"] = "numerical"
 ) -> Optimum:
     value = problem.sign * problem.value(points[0]) + 0.0
-    if problem.is_drift and not _is_held_back(problem, points[0]):
+    face, multipliers = _holding(problem, points[0])
+    if problem.is_drift and face is None:
         value = 0.0  # what is left at a root is the error of the search
-    return Optimum(points + 0.0, value, source, problem.is_estimated)
+    return Optimum(
+        points + 0.0, value, source, problem.is_estimated, face=face, multipliers=multipliers
+    )
 
 
 def _is_feasible(problem: Problem, found: Optimum | NoOptimum) -> bool:
@@ -136,10 +142,24 @@ def _is_feasible(problem: Problem, found: Optimum | NoOptimum) -> bool:
     return lone and isinstance(found, Optimum) and bool((problem.confine(found.x) == found.x).all())
 
 
-def _is_held_back(problem: Problem, x: Floats) -> bool:
-    return problem.feasible is not None and bool(
-        problem.feasible.face(x, problem.gradients(x)).owners
-    )
+def _holding(problem: Problem, x: Floats) -> tuple[Face | None, dict[str, float]]:
+    """The active constraints and their multipliers. At a kink of f, one gradient cannot tell them."""
+    gradient = problem.feasible and problem.gradients(x)
+    if problem.feasible is None or gradient is None or not np.isfinite(gradient).all():
+        return None, {}
+    face, size = problem.feasible.face(x, gradient), np.linalg.norm(gradient * problem.scale)
+    usual = np.linalg.norm(problem.gradients(problem.start) * problem.scale)
+    if not face.owners or size < 1e-9 * usual < np.inf:
+        return None, {}
+    # The projection's own multipliers are only as exact as its short step allows.
+    exact = np.linalg.lstsq((face.normals * problem.scale).T, -gradient * problem.scale)[0]
+    if np.linalg.norm((gradient + exact @ face.normals) * problem.scale) > 1e-3 * size:
+        return None, {}
+    multipliers: dict[str, float] = {}
+    for owner, multiplier in zip(face.owners, exact.tolist(), strict=True):
+        label = problem.feasible.constraints.labels[owner]
+        multipliers[label] = multipliers.get(label, 0) + multiplier
+    return face._replace(multipliers=exact), multipliers
 
 
 def _none(problem: Problem, shape: Shape) -> NoOptimum:

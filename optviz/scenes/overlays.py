@@ -2,10 +2,11 @@
 
 from optviz.scenes.constraint_overlay import constraint_overlay
 from optviz.scenes.convexity_overlay import convexity_overlay
+from optviz.scenes.cuts import cuts_overlay
 from optviz.scenes.ground import Ground
 from optviz.scenes.shapes import Overlay
 
-OVERLAYS = (convexity_overlay, constraint_overlay)
+OVERLAYS = (convexity_overlay, constraint_overlay, cuts_overlay)
 
 
 def overlays(ground: Ground) -> Overlay:

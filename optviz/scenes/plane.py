@@ -88,7 +88,7 @@ class Plane:
         problem, start = self.problem, self.problem.start.copy()
         for axis, value, extent in zip(self.axes, coordinates, span, strict=True):
             start[axis] = round(float(value), 3 - int(np.floor(np.log10(extent))))
-        if not np.isfinite(problem.coarsened(_FEWEST_ROWS).value(start)):
+        if not np.isfinite(problem.coarsened(_FEWEST_ROWS).value(problem.confine(start))):
             return {}
         changes: Changes = {}
         for variable in self.names:
@@ -127,6 +127,7 @@ def interesting(solution: Solution, plane: Plane) -> tuple[Floats, Floats]:
             radius = 1.2 * np.abs(np.array(points) - centre).max(0)
             if _can_share_a_scale(radius / scale):
                 radius = (radius / scale).max() * scale
+    points += list(plane.project(_feasible_reach(solution.problem, plane)))
     for run in visible(solution):
         path = plane.project(run.trace.x)
         path = np.vstack([path[:_SAMPLED_ITERATES], path[:: len(path) // _SAMPLED_ITERATES + 1]])
@@ -138,6 +139,16 @@ def interesting(solution: Solution, plane: Plane) -> tuple[Floats, Floats]:
         return low - size, high + size
     margin = 0.13 * scale * (spans.max() if _can_share_a_scale(spans) else spans)
     return low - margin, high + margin
+
+
+def _feasible_reach(problem: Problem, plane: Plane) -> Floats:
+    """The far ends of the feasible set, if it is not vastly larger than the problem."""
+    if problem.feasible is None or plane.is_slice:
+        return np.empty((0, problem.dimension))
+    ways = np.vstack([np.diag(problem.scale), -np.diag(problem.scale)])
+    size = max(problem.size, problem.feasible.size)
+    ends = problem.confine(problem.start + 1e4 * size * ways)
+    return ends[np.abs((ends - problem.start) / problem.scale).max(1) < 25 * size]
 
 
 def _corners(points: Floats) -> Floats:

@@ -18,16 +18,19 @@ class Journal:
     Rows are only ever appended, so a reader on another thread may hold the earlier ones.
     """
 
-    def __init__(self, start: Floats, horizon: int, readings: int) -> None:
+    def __init__(self, start: Floats, horizon: int, readings: int, with_aims: bool) -> None:
+        self.with_aims = with_aims
         self.capacity = min(horizon, max(MAX_NUMBERS // len(start), 16)) + 2
         self.stride, self.count = 1, 1
         self._allocate(len(start))
         self.t[0], self.points[0], self.notes[0] = 0, start, (readings, np.nan)
+        self.aims[0] = np.nan
 
     def _allocate(self, dimension: int) -> None:
         self.t: Ints = np.empty(self.capacity, dtype=np.int64)
         self.points: Floats = np.empty((self.capacity, dimension))
         self.notes: Floats = np.empty((self.capacity, 2))
+        self.aims: Floats = np.empty((self.capacity, dimension * self.with_aims))
 
     @property
     def room(self) -> int:
@@ -35,17 +38,18 @@ class Journal:
         return (self.capacity - 1 - self.count) * self.stride
 
     def thin(self) -> None:
-        kept = [array[: self.count : 2] for array in (self.t, self.points, self.notes)]
+        kept = [array[: self.count : 2] for array in (self.t, self.points, self.notes, self.aims)]
         self._allocate(self.points.shape[1])
         self.stride, self.count = 2 * self.stride, len(kept[0])
-        for array, rows in zip((self.t, self.points, self.notes), kept, strict=True):
+        for array, rows in zip((self.t, self.points, self.notes, self.aims), kept, strict=True):
             array[: self.count] = rows
 
     def log(self, last: int) -> Log:
         marks = np.arange(self.count * self.stride, last + self.stride + 1, self.stride)
         ready = marks[: self.capacity - self.count]
         self.t[self.count : self.count + len(ready)] = ready
-        return Log(marks, Vector(self.points), Vector(self.notes), self.capacity, self.count, 0)
+        points, notes, aims = map(Vector, (self.points, self.notes, self.aims))
+        return Log(marks, points, notes, aims, self.with_aims, self.capacity, self.count, 0)
 
     def reached(self, t: int) -> None:
         self.count = t // self.stride + 1
@@ -54,6 +58,7 @@ class Journal:
         """End on the last point, with all the readings that the run took."""
         if self.t[self.count - 1] != t:
             self.t[self.count], self.points[self.count], self.notes[self.count, 1] = t, point, step
+            self.aims[self.count] = np.nan
             self.count += 1
         self.notes[self.count - 1, 0] = readings
 
@@ -72,4 +77,5 @@ class Checkpoints:
     def log(self, first: int) -> Log:
         row = int(self.t.searchsorted(first, side="right"))
         marks = np.concatenate([self.t[row:], _NEVER])
-        return Log(marks, Vector(self.points), Vector(self.notes), len(self.t), row, 1)
+        points = Vector(self.points)
+        return Log(marks, points, Vector(self.notes), points, False, len(self.t), row, 1)

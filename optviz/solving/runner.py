@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from optviz.engine.ensemble import Ensemble, Stream, seeds
-from optviz.engine.layout import Estimator, Recipe, Search, Stop
+from optviz.engine.layout import Estimator, Keeping, Recipe, Search, Stop
 from optviz.engine.loop import Leg
 from optviz.engine.pointers import Vector
 from optviz.problems.optimum import Optimum, including
@@ -47,7 +47,9 @@ class Runner:
             outside = ~np.isfinite(problem.coarsened(64).values(starts))
             self._states["stop"][1:][outside[1:]] = Stop.LEFT_DOMAIN
         self._horizon = min(plan.horizon, (recipe.evaluations - gains.readings) // recipe.cost)
-        self._journal = Journal(problem.start, self._horizon, gains.readings)
+        projects = recipe.keeping in (Keeping.CLIPPED, Keeping.PROJECTED)
+        with_aims = projects and method.is_first_order and recipe.average_from < 0
+        self._journal = Journal(problem.start, self._horizon, gains.readings, with_aims)
         self._checkpoints = Checkpoints(starts, self._horizon, gains.readings)
         self._failures = np.zeros(plan.replicates, dtype=bool)
         self._t = 0
@@ -120,9 +122,9 @@ class Runner:
         points, notes = journal.points[: journal.count], journal.notes[: journal.count]
         if optimum is not None and self.verdict.status == "converged":
             optimum = including(self.problem, optimum, points[-1])
-        trace = Trace(
-            self.problem, optimum, journal.t[: journal.count], notes[:, 0], notes[:, 1], points
-        )
+        aims = journal.aims[: journal.count] if journal.with_aims else None
+        t = journal.t[: journal.count]
+        trace = Trace(self.problem, optimum, t, notes[:, 0], notes[:, 1], points, aims)
         ensemble = None
         if self.plan.replicates > 1:
             reached = others.t[others.t <= self._t]

@@ -10,6 +10,7 @@ from optviz.solving.results import RunResult, Solution
 
 def summary(solution: Solution) -> dict[str, Any]:
     optimum = solution.optimum if solution.experiment.has_problem else None
+    problem = solution.problem
     content = {
         "variables": solution.variables,
         "optimum": optimum
@@ -18,6 +19,11 @@ def summary(solution: Solution) -> dict[str, Any]:
             "f": optimum.f,
             "source": optimum.source,
             "estimate": optimum.is_estimate,
+            "multipliers": optimum.multipliers,
+        },
+        "start": {
+            "x": problem.start,
+            "projected": bool((problem.start != problem.typed_start).any()),
         },
         "convexity": solution.convexity.verdict if solution.experiment.has_problem else None,
         "separation": solution.geometry.summary(),

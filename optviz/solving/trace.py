@@ -41,6 +41,7 @@ class Trace:
     evaluations: Floats
     step: Floats
     x: Floats  # (rows, dimension)
+    aims: Floats | None = None  # where each step would have led without its projection
 
     def __len__(self) -> int:
         return len(self.t)
