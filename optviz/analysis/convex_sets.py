@@ -35,6 +35,7 @@ class ConvexSet(ABC):
     dimension: int
     is_bounded = True
     is_polyhedral = False
+    is_ruled = False  # known to hold a whole line, so that only its facets can support it
 
     @abstractmethod
     def nearest(self, points: Floats) -> Floats:
@@ -153,7 +154,7 @@ class Polygon(ConvexSet):
 
     def outline(self, window: Window) -> Floats:
         if np.abs(self.corners - window.centre).max() <= 2 * window.radius:
-            return self.corners
+            return polygons.thinned(self.corners, _FINENESS * window.radius)
         return polygons.polygon_within(self.facets, self._limits, window)
 
     def combination(self, point: Floats) -> dict[int, float]:
@@ -207,6 +208,7 @@ class Shifted(ConvexSet):
         self.centre, self.landmarks = base.centre + shift, base.landmarks + shift
         self.facets, self.dimension = base.facets, base.dimension
         self.is_bounded, self.is_polyhedral = base.is_bounded, base.is_polyhedral
+        self.is_ruled = base.is_ruled
 
     def support(self, normals: Floats) -> Support:
         values, points = self.base.support(normals)

@@ -59,6 +59,7 @@ class Polyhedron(ConvexSet):
         ways = np.vstack([turned(self.facets), -turned(self.facets), -self.facets, AXES])
         self._rays = ways[(ways @ self.facets.T <= PARALLEL).all(1)]
         self.is_bounded = not len(self._rays)
+        self.is_ruled = bool((np.abs(self.facets @ turned(self.facets[:1]).T) <= PARALLEL).all())
         self._stride = self.size or feasible.size
         inner = np.vstack([self.landmarks, self.landmarks[0] + self._stride * self._rays])
         self.centre = inner.mean(0)

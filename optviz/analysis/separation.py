@@ -68,6 +68,11 @@ def widest_gap(first: ConvexSet, second: ConvexSet) -> tuple[Floats, float]:
         ours, theirs = first.support(normals), second.support(-normals)
         return -theirs.values - ours.values, theirs.points - ours.points
 
+    for body, outward in ((first, first.facets), (second, -second.facets)):
+        facing = outward[outward @ way > PARALLEL][:1]
+        if body.is_ruled and len(facing):
+            return facing[0], float(read(facing)[0][0])
+
     low, high = -np.pi / 2, np.pi / 2
     for _ in range(_ROUNDS):
         angles = low + (high - low) * _SHARES

@@ -12,14 +12,16 @@ from optviz.analysis.polygons import Window, compass, halfplanes, hull, polygon_
 from optviz.arrays import Floats
 
 _ALL_ROUND = compass(120)
+_MOST_FACETS = 300  # a polygon with more is drawn as a curve is
 
 
 def _normals(body: ConvexSet, outline: Floats) -> Floats:
     """Enough of the set's normals to draw it by. Its `outline` has them where the eye is."""
-    if body.is_polyhedral:
+    is_few = len(body.facets) <= _MOST_FACETS
+    if body.is_polyhedral and is_few:
         return body.facets
     seen = halfplanes(outline)[0] if len(outline) else _ALL_ROUND[:0]
-    return np.vstack([body.facets, seen])
+    return np.vstack([body.facets if is_few else _ALL_ROUND, seen])
 
 
 def difference(
@@ -46,7 +48,9 @@ def joint_hull(bodies: Sequence[ConvexSet], outlines: Sequence[Floats], window: 
     for body in bodies:
         values, points = body.support(_ALL_ROUND)
         near = np.abs(points - window.centre).max(1) < 1e4 * window.radius
-        rim += [body.landmarks, points[np.isfinite(values) & near]]
-    normals = np.vstack([halfplanes(hull(np.vstack(rim)))[0], *(body.facets for body in bodies)])
+        rim += [body.landmarks[:_MOST_FACETS], points[np.isfinite(values) & near]]
+    normals = np.vstack(
+        [halfplanes(hull(np.vstack(rim)))[0], *(body.facets[:_MOST_FACETS] for body in bodies)]
+    )
     limits = np.max([body.support(normals).values for body in bodies], axis=0)
     return polygon_within(normals, limits, window)

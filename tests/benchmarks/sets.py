@@ -14,12 +14,14 @@ from tests.benchmarks.window import SIZE, rest, wait_until
 SECONDS = 2
 MOUSE_MILLISECONDS = 8  # a common mouse reports 125 times a second
 EVERYTHING = {("view", "sets", key): True for key in ("difference", "intersection", "hull")}
+PARABOLA = {("set", 1, "where"): ["y <= -(x - 3)^2 - 1"]}
 # What is dragged, the preset with its changes, and where it is held.
 DRAGS = [
     ("an ellipse, with A − B", "separation", {}, (2.2, 3.9)),
     ("an ellipse, with every overlay", "separation", EVERYTHING, (2.2, 3.9)),
     ("a corner", "separation", {}, (-0.9, 4)),
     ("a curved, unbounded set", "no-strong-separation", {}, (4, 3)),
+    ("one such set by another", "no-strong-separation", PARABOLA, (4, 3)),
     ("a projected point", "projection", {}, (2.6, 2.9)),
     ("a norm ball", "norm-balls", {}, (0.3, -0.3)),
     ("a set with its gauge", "set-functions", {}, (0.5, -0.3)),
