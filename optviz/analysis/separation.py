@@ -17,8 +17,10 @@ from optviz.analysis.polygons import AXES, PARALLEL, dot_error, length, turned, 
 from optviz.arrays import Floats
 
 TOLERANCE = 1e-7  # of the sets' size: a distance that counts as 0
-_SHARES = np.linspace(0, 1, 18)
-_ROUNDS = 9  # each narrows the angle 17-fold, to 3e-11 in all
+_FINEST = 5e-11  # radians: where the search stops
+_EVENLY = np.linspace(0, 1, 14)[1:-1]
+_CLOSELY = np.outer([-1, 1], [1e-2, 1e-3, 1e-5, 1e-7]).ravel()
+_MOST_KINKS = 6
 _SNAP = 1e-6  # radians: an edge's normal this near the answer may be the answer
 
 
@@ -73,20 +75,23 @@ def widest_gap(first: ConvexSet, second: ConvexSet) -> tuple[Floats, float]:
         if body.is_ruled and len(facing):
             return facing[0], float(read(facing)[0][0])
 
-    low, high = -np.pi / 2, np.pi / 2
-    for _ in range(_ROUNDS):
-        angles = low + (high - low) * _SHARES
-        normals = normals_at(angles[1:-1])
+    facets = [first.facets, -second.facets][:: 1 if first.is_polyhedral else -1]
+    exact = np.vstack([AXES, *facets, way])
+    kinks = np.arctan2(exact @ frame[1], exact @ way)
+    low, high, guess = -np.pi / 2, np.pi / 2, 0.0
+    while high - low > _FINEST:
+        angles = _trials(low, high, guess, kinks)
+        normals = normals_at(angles)
         gaps, links = read(normals)
         # A positive gap is a width, which is to be greatest among unit normals.
         slopes = np.where(gaps > noise, (turned(normals) * links).sum(1), links @ frame[1])
-        rising = np.where(np.abs(slopes) > noise, slopes > 0, angles[1:-1] < 0)
+        rising = np.where(np.abs(slopes) > noise, slopes > 0, angles < 0)
         passed = int(np.append(rising, False).argmin())
-        low, high = angles[passed : passed + 2]
+        low, high = np.array([low, *angles, high])[passed : passed + 2]
+        around = slice(max(passed - 1, 0), passed + 1)
+        guess = float(np.interp(0, -slopes[around], angles[around]))
 
     found = normals_at(np.array([(low + high) / 2, low, high]))
-    facets = [first.facets, -second.facets][:: 1 if first.is_polyhedral else -1]
-    exact = np.vstack([AXES, *facets, way])
     exact = exact[(length(exact - found[0]) < _SNAP) & (exact @ way > 0)]
     normals = np.vstack([exact, found])
     # Along an asymptote even rounding error opens a gap, so the most exact of its kind stands.
@@ -95,6 +100,18 @@ def widest_gap(first: ConvexSet, second: ConvexSet) -> tuple[Floats, float]:
     gaps = read(normals)[0]
     best = int((gaps >= gaps.max() - noise).argmax())
     return normals[best], float(gaps[best])
+
+
+def _trials(low: float, high: float, guess: float, kinks: Floats) -> Floats:
+    """Even steps are sure to narrow the range. The rest go where the answer is likely to be: by
+    the secant's guess if the gap is smooth, and at an edge's normal if it is not."""
+    kinks = kinks[(low < kinks) & (kinks < high)]
+    likely = np.append(kinks[: _MOST_KINKS * (len(kinks) <= _MOST_KINKS)], guess)
+    width, hair = high - low, 0.4 * _FINEST
+    angles = np.concatenate(
+        [low + width * _EVENLY, guess + width * _CLOSELY, likely - hair, likely + hair]
+    )
+    return np.unique(angles[(low < angles) & (angles < high)])
 
 
 def _nearest_pair(
