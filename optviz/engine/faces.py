@@ -8,6 +8,7 @@ from optviz.engine.fence import Fact, fact, unpack
 from optviz.engine.jit import part, routine
 from optviz.engine.layout import Keeping, Walk
 from optviz.engine.pointers import Vector, call, shifted
+from optviz.engine.polygon import project_on_polygon
 from optviz.engine.vectors import dot
 
 
@@ -20,6 +21,8 @@ def projects(walk: Walk) -> bool:
 def project_trial(walk: Walk, metric: Vector) -> bool:
     """Move `work.trial` to the nearest feasible point. False if rounding has hidden it."""
     block = walk.work.fence
+    if fact(block, Fact.EDGES.value) and project_on_polygon(block, walk.work.trial, metric):
+        return True
     found: float = call(int(fact(block, Fact.PROJECT.value)), (block, walk.work.trial, metric))
     return found != 0
 

@@ -31,6 +31,7 @@ class Fact(IntEnum):
     LEVELS = 5  # rows in `levels`
     WALLS = 6  # inequalities
     PROJECT = 7  # the projection's address
+    EDGES = 8  # rows in `edges`
 
 
 class Fence(NamedTuple):
@@ -44,6 +45,7 @@ class Fence(NamedTuple):
     facts: Vector
     lower: Vector
     upper: Vector
+    edges: Vector  # of a polygon, bounds included: a unit normal, then a limit
     rows: Vector
     limits: Vector
     curves: Vector
@@ -80,7 +82,7 @@ def unpack(block: Vector) -> Fence:
         _field(block, 14), _field(block, 15), _field(block, 16), _field(block, 17),
         _field(block, 18), _field(block, 19), _field(block, 20), _field(block, 21),
         _field(block, 22), _field(block, 23), _field(block, 24), _field(block, 25),
-        _field(block, 26),
+        _field(block, 26), _field(block, 27),
     )  # fmt: skip
 
 
@@ -93,6 +95,12 @@ def _field(block: Vector, place: int) -> Vector:
 @part
 def fact(block: Vector, place: int) -> float:
     return _field(block, _COUNTS)[place]
+
+
+@part
+def polygon_of(block: Vector) -> tuple[Vector, Vector, Vector]:
+    """`edges`, `lower` and `upper`, without the cost of unpacking the rest."""
+    return _field(block, _COUNTS + 3), _field(block, _COUNTS + 1), _field(block, _COUNTS + 2)
 
 
 def pack(

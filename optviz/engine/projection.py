@@ -193,12 +193,30 @@ def _cut(fence: Fence, curve: int, x: Vector, cut: Vector) -> None:
         elif share == 0 and steepness == 0 and value > 0:  # as √(xy) has at 0, in place of infinity
             least = value
         elif share == 0 or dot(cut, x, dimension) - cut[dimension] > abs(value) / 2:
+            if share == 0 and 0 < value <= 8 * _excess(cut, cut[dimension], x, dimension)[1]:
+                _step_off_pole(fence, curve, x, value, cut)
             return
         else:
             far = share
         share = (near + far) / 2
     clear(cut, dimension)
     cut[dimension] = -least
+
+
+@part
+def _step_off_pole(fence: Fence, curve: int, x: Vector, value: float, cut: Vector) -> None:
+    """Beside a pole, as log has at 0, a tangent is so steep that any g passes for rounding error.
+
+    A little way downhill tells the two apart, and gives a better tangent.
+    """
+    dimension, point, slope = fence.dimension, spare(fence, 5), spare(fence, 9)
+    reach = _LOOSE * _excess(cut, cut[dimension], x, dimension)[1] / dot(cut, cut, dimension)
+    for i in range(dimension):
+        point[i] = x[i] - reach * cut[i]
+    there = read_curve(fence, curve, point, slope)
+    if value / 1e3 < there < value and dot(slope, slope, dimension) < math.inf:
+        copy(slope, cut, dimension)
+        cut[dimension] = dot(cut, point, dimension) - there
 
 
 @part

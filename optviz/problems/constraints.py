@@ -56,10 +56,19 @@ class Constraints:
     @property
     def identity(self) -> tuple[object, ...]:
         arrays = (self.lower, self.upper, self.rows, self.limits, self.bound_weights)
-        numbers = [
-            array.tobytes() for array in (*arrays, self.parameters[: len(self.curves) * 2**30])
-        ]
-        return self.labels, self.equalities, self.curves, *numbers
+        read = self.parameters.tobytes() if self.curves else b""
+        return self.labels, self.equalities, self.curves, read, *(a.tobytes() for a in arrays)
+
+    @property
+    def walls(self) -> int:
+        """How many inequalities there are."""
+        ends = np.isfinite([self.lower, self.upper]) & (self.lower < self.upper)
+        return len(self.rows) - self.equalities + len(self.curves) + int(ends.sum())
+
+    @property
+    def is_bent(self) -> bool:
+        """Whether a curve couples variables, so that its Hessian is not diagonal."""
+        return not all(curve.is_separable for curve in self.curves)
 
 
 class _Condition(NamedTuple):
@@ -153,6 +162,8 @@ class _Sorter:
                 f"{condition.label} is not provably convex: an equality must be linear"
             )
         if not prover.is_convex(node, undefined):
+            node = _rooted(node, prover)
+        if not prover.is_convex(node, undefined):
             raise InputError(
                 f"{condition.label} is not provably convex: write it as convex <= concave, "
                 "with any bounds that this needs, such as x >= 0 for 1/x"
@@ -178,10 +189,13 @@ class _Sorter:
         matrix = np.zeros((len(self.rows), self.dimension))
         for row, (_, _, affine) in zip(matrix, self.rows, strict=True):
             row[list(affine.slopes)] = list(affine.slopes.values())
+        lower, upper = self.box
+        # 3x ≤ 0.3 and x ≥ 0.1 cross only by rounding.
+        np.copyto(upper, lower, where=(lower > upper) & (lower - upper <= 1e-15 * np.abs(lower)))
         return Constraints(
             labels,
-            self.box[0],
-            self.box[1],
+            lower,
+            upper,
             self.bound_owners,
             self.bound_weights,
             matrix,
@@ -218,6 +232,17 @@ def _branches(term: Node, prover: Prover) -> list[Node]:
     if op == "relu":
         return [args[0], graph.constant(0)]
     return list(args) if op in ("max", "min") else []
+
+
+def _rooted(node: Node, prover: Prover) -> Node:
+    """p ≥ c as 2√c·(√c − √p) ≤ 0: the same set and multiplier, and convex where p is xy."""
+    terms, constant = as_sum(node)
+    if len(terms) != 1 or constant <= 0:
+        return node
+    ((term, weight),) = terms.items()
+    if weight > 0 or prover.ranges.side(term) <= 0:
+        return node
+    return 2 * constant - term.apply("sqrt") * (2 * math.sqrt(-weight * constant))
 
 
 def _squared(node: Node) -> Node:

@@ -7,13 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from optviz.arrays import Floats, Mask
-from optviz.engine.fence import Fact, field, pack
-from optviz.engine.layout import Estimator, Keeping, Recipe
+from optviz.engine.fence import Fact, field
+from optviz.engine.layout import Keeping, Recipe
 from optviz.engine.pointers import Vector
 from optviz.engine.projection import project, project_all
 from optviz.engine.survey import read_all
 from optviz.errors import InputError
 from optviz.problems.constraints import Constraints
+from optviz.problems.packing import packed
 
 MAX_BENT = 1000  # variables under a curve whose Hessian is not diagonal
 _TOLERANCE = 1e-9  # relative: how far outside a point may be and still count as inside
@@ -37,8 +38,7 @@ class FeasibleSet:
     def __init__(self, constraints: Constraints, scale: Floats, near: Floats) -> None:
         self.constraints, self.scale = constraints, scale
         self.size = float(np.abs(near / scale).max()) or 1.0
-        self._is_bent = not all(curve.is_separable for curve in constraints.curves)
-        if self._is_bent and len(near) > MAX_BENT:
+        if constraints.is_bent and len(near) > MAX_BENT:
             raise InputError(
                 f"a curved constraint that couples variables has a limit of {MAX_BENT:,} of them"
             )
@@ -224,7 +224,8 @@ class FeasibleSet:
         if (tighter.lower > tighter.upper).any():
             return None
         rises = curves * self._steepness if len(curves) else curves
-        point, found = self._project(self._packed(tighter, self._anchor, rises), self.point)
+        block = packed(tighter, self.scale, self.size, self._anchor, rises)
+        point, found = self._project(block, self.point)
         return (
             point
             if found and (self.curve_readings(point)[0] < -rises / 2)[curves > 0].all()
@@ -245,66 +246,21 @@ class FeasibleSet:
         constraints, inner, keeping = self.constraints, self._anchor, Keeping.PROJECTED
         if by_barrier and self.interior:
             constraints, inner = self.interior
-            keeping = Keeping.CENTRAL if walls(constraints) else Keeping.INTERIOR
+            keeping = Keeping.CENTRAL if constraints.walls else Keeping.INTERIOR
         elif self.is_box:
             keeping = Keeping.CLIPPED
-        dense = recipe.estimator == Estimator.BFGS and keeping < Keeping.INTERIOR
-        block = self._packed(constraints, inner, dense=dense, levels=keeping >= Keeping.INTERIOR)
-        field(block, "facts")[Fact.SPAN] = self.span
         retreat = recipe.retreat_step or keeping == Keeping.CENTRAL
-        return recipe._replace(
-            keeping=keeping, clip_probes=self.has_bounds, retreat_step=retreat
-        ), block
+        recipe = recipe._replace(keeping=keeping, clip_probes=self.has_bounds, retreat_step=retreat)
+        return recipe, packed(constraints, self.scale, self.span, inner, recipe=recipe)
 
     @property
     def has_inequalities(self) -> bool:
         """Any that leave some slack, and so call for a barrier."""
-        return walls(self.interior[0] if self.interior else self.constraints) > 0
+        return (self.interior[0] if self.interior else self.constraints).walls > 0
 
     @cached_property
     def _block(self) -> Floats:
-        return self._packed(self.constraints, self._anchor)
-
-    def _packed(
-        self,
-        c: Constraints,
-        inner: Floats,
-        rises: Floats | float = 0.0,
-        dense: bool = False,
-        levels: bool = False,
-    ) -> Floats:
-        norms, dimension = np.linalg.norm(c.rows, axis=1), len(self.scale)
-        curves = np.array(
-            [
-                (f.gradient.address, f.hessian_product.address, smooth, 0)
-                for f, smooth, _ in c.curves
-            ],
-            dtype=float,
-        ).reshape(-1, 4)
-        curves[:, 3] = rises
-        normals: Floats = np.empty((0, dimension))
-        if levels:
-            fixed = np.arange(dimension) == np.flatnonzero(c.lower == c.upper)[:, None]
-            normals = row_space(np.vstack([c.rows[: c.equalities] * self.scale, fixed]))
-        given = {
-            "lower": c.lower,
-            "upper": c.upper,
-            "rows": c.rows / norms[:, None],
-            "limits": c.limits / norms,
-            "curves": curves,
-            "parameters": c.parameters,
-            "scale": self.scale,
-            "inner": inner,
-            "levels": normals,
-        }
-        facts = {
-            Fact.SEPARABLE: not self._is_bent,
-            Fact.SPAN: self.size,
-            Fact.LEVELS: len(normals),
-            Fact.WALLS: walls(c),
-            Fact.PROJECT: project.address,
-        }
-        return pack(given, c.equalities, facts, dense or self._is_bent)
+        return packed(self.constraints, self.scale, self.size, self._anchor)
 
     def _project(self, block: Floats, points: Floats) -> tuple[Floats, Mask]:
         moved, found = np.array(points, dtype=float, order="C"), np.empty(points.shape[:-1])
@@ -339,19 +295,3 @@ class FeasibleSet:
         return np.asarray(
             points[np.argmin(np.where(inside if inside.any() else defined, ranks, np.inf))]
         )
-
-
-def walls(c: Constraints) -> int:
-    """How many inequalities there are."""
-    ends = np.isfinite([c.lower, c.upper]) & (c.lower < c.upper)
-    return len(c.rows) - c.equalities + len(c.curves) + int(ends.sum())
-
-
-def row_space(rows: Floats) -> Floats:
-    """Orthonormal rows with the same span."""
-    if not len(rows):
-        return rows
-    _, sizes, axes = np.linalg.svd(
-        rows / np.linalg.norm(rows, axis=1, keepdims=True), full_matrices=False
-    )
-    return np.asarray(axes[sizes > 1e-12 * sizes[0]])

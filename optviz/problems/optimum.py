@@ -138,14 +138,14 @@ def _found(
 
 def _is_feasible(problem: Problem, found: Optimum | NoOptimum) -> bool:
     """Whether a lone free minimiser meets the constraints as it is."""
-    lone = isinstance(found, Optimum) and found.flat is None
-    return lone and isinstance(found, Optimum) and bool((problem.confine(found.x) == found.x).all())
+    if isinstance(found, NoOptimum) or found.flat is not None:
+        return False
+    return bool((problem.confine(found.x) == found.x).all())
 
 
 def _holding(problem: Problem, x: Floats) -> tuple[Face | None, dict[str, float]]:
-    """The active constraints and their multipliers. At a kink of f, one gradient cannot tell them."""
-    gradient = problem.feasible and problem.gradients(x)
-    if problem.feasible is None or gradient is None or not np.isfinite(gradient).all():
+    """The active constraints and their multipliers, unless f has a kink there."""
+    if problem.feasible is None or not np.isfinite(gradient := problem.gradients(x)).all():
         return None, {}
     face, size = problem.feasible.face(x, gradient), np.linalg.norm(gradient * problem.scale)
     usual = np.linalg.norm(problem.gradients(problem.start) * problem.scale)
@@ -155,6 +155,7 @@ def _holding(problem: Problem, x: Floats) -> tuple[Face | None, dict[str, float]
     exact = np.linalg.lstsq((face.normals * problem.scale).T, -gradient * problem.scale)[0]
     if np.linalg.norm((gradient + exact @ face.normals) * problem.scale) > 1e-3 * size:
         return None, {}
+    exact[np.abs(exact) * np.linalg.norm(face.normals * problem.scale, axis=1) < 1e-12 * size] = 0
     multipliers: dict[str, float] = {}
     for owner, multiplier in zip(face.owners, exact.tolist(), strict=True):
         label = problem.feasible.constraints.labels[owner]

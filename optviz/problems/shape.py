@@ -9,7 +9,7 @@ import numpy as np
 from optviz.arrays import Floats, Mask
 from optviz.engine.layout import FAR, ROUNDING
 from optviz.problems.descent import descend, finished, polish, suits_newton
-from optviz.problems.feasible import row_space
+from optviz.problems.packing import row_space
 from optviz.problems.problem import Problem
 
 MAX_DENSE = 2000  # variables for which a Hessian is held whole

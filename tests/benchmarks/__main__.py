@@ -1,4 +1,4 @@
-"""Prints the speed table: `python -m tests.benchmarks [solving] [window]`.
+"""Prints the speed table: `python -m tests.benchmarks [NAME ...]`.
 
 Peers run the same work in the same process. Nothing here is a test, and CI asserts no timing.
 """
@@ -11,6 +11,6 @@ import sys
 print(f"{platform.platform()}, Python {platform.python_version()}, {os.cpu_count()} cores\n")
 print("| Work | optviz | Against | Result | Target |\n|---|---|---|---|---|")
 # The window goes first, before JAX has started its threads.
-for name in sys.argv[1:] or ("window", "solving"):
+for name in sys.argv[1:] or ("window", "sets", "surface", "constraints", "solving"):
     for row in importlib.import_module(f"tests.benchmarks.{name}").rows():
         print(f"| {' | '.join(row)} |", flush=True)

@@ -1,8 +1,6 @@
 """SPSA on a noisy valley, through `optviz.run`, against noisyopt and JAX."""
 
 import random
-import statistics
-import time
 
 import jax
 import jax.numpy as jnp
@@ -10,12 +8,12 @@ import numpy as np
 from noisyopt import minimizeSPSA
 
 import optviz
+from tests.benchmarks.timing import nanoseconds_per_step
 
 jax.config.update("jax_enable_x64", True)
 
 START, NOISE = (-1.0, 1.0), 0.1
 GAIN, DELAY, WIDTH = 0.05, 20, 0.1
-REPEATS = 9
 
 
 def valley(x, y):
@@ -70,17 +68,6 @@ def with_noisyopt(steps):
     return lambda: (
         minimizeSPSA(reading, np.array(START), niter=steps, paired=False, a=GAIN, c=WIDTH).x
     )
-
-
-def nanoseconds_per_step(solvers):
-    """Medians over turns, so that a busy moment hits every contestant. Compiling is not counted."""
-    times = [[] for _ in solvers]
-    for _ in range(REPEATS + 1):
-        for (solve, steps), taken in zip(solvers, times, strict=True):
-            began = time.perf_counter()
-            solve()
-            taken.append((time.perf_counter() - began) / steps * 1e9)
-    return [statistics.median(taken[1:]) for taken in times]
 
 
 def row(work, ours, peer, theirs, target):
