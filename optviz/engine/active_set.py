@@ -12,6 +12,7 @@ from optviz.engine.pointers import Vector, shifted
 from optviz.engine.vectors import clear, copy, dot
 
 _DEPENDENT = 1e-26  # the squared share of a normal that the active ones leave unexplained
+_NOISE = 1e-11  # a share of a dependent normal that may be only rounding error
 
 
 @part
@@ -103,7 +104,8 @@ def enforce(fence: Fence, x: Vector, owner: int, excess: float) -> bool:
         squared, whole = _remainder(fence, normal, count, way, shares)
         independent = squared > _DEPENDENT * whole and (pinning or count < fence.capacity - 1)
         full = excess / squared if independent else math.inf
-        partial, leaving = _first_to_leave(fence, count, shares, dual)
+        noise = 0.0 if independent else _NOISE * math.sqrt(whole)
+        partial, leaving = _first_to_leave(fence, count, shares, dual, noise)
         step = min(full, partial)
         if not step < math.inf:
             return False
@@ -135,7 +137,7 @@ def _pin_rate(fence: Fence, i: int, count: int, dual: Vector) -> float:
 
 
 @part
-def _first_to_leave(fence: Fence, count: int, shares: Vector, dual: Vector) -> tuple[float, int]:
+def _first_to_leave(fence: Fence, count: int, shares: Vector, dual: Vector, noise: float) -> tuple[float, int]:
     """The step at which a multiplier reaches 0, and whose: a place in the set, or ~i for a pin."""
     soonest, leaving = math.inf, 0
     for k in range(count - 1, -1, -1):
@@ -144,11 +146,13 @@ def _first_to_leave(fence: Fence, count: int, shares: Vector, dual: Vector) -> t
             rate -= fence.triangle[later * fence.capacity + k] * dual[later]
         rate = dual[k] = rate / fence.triangle[k * fence.capacity + k]
         if fence.owners[k] >= fence.equalities and rate > 0 and fence.prices[k] < soonest * rate:
-            soonest, leaving = max(fence.prices[k] / rate, 0.0), k
+            normal = shifted(fence.triangle, k * fence.capacity)
+            if not noise or rate * math.sqrt(dot(normal, normal, k + 1)) > noise:
+                soonest, leaving = max(fence.prices[k] / rate, 0.0), k
     for i in range(fence.dimension):
         if fence.pins[i] and fence.lower[i] < fence.upper[i]:
             rate = _pin_rate(fence, i, count, dual)
-            if rate > 0 and fence.pin_prices[i] < soonest * rate:
+            if rate * fence.stretch[i] > noise and fence.pin_prices[i] < soonest * rate:
                 soonest, leaving = max(fence.pin_prices[i] / rate, 0.0), ~i
     return soonest, leaving
 

@@ -255,7 +255,8 @@ def _refine(fence: Fence, x: Vector, metric: Vector) -> bool:
         # Beside a pole the steps are short too, but only because the metric is stiff there.
         change = max(change - 8 * ROUNDING * size, 0.0)
         settled = change <= _SETTLED * min(fence.facts[Fact.SPAN.value], size)
-        if settled and feasible and change * stiffness <= 1e3 * _SETTLED * moved:
+        hidden = change * stiffness + ROUNDING * size * (stiffness - 1)
+        if settled and feasible and hidden <= 1e3 * _SETTLED * moved:
             return True
     return False
 

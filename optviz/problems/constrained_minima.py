@@ -20,7 +20,7 @@ from optviz.problems.feasible import FeasibleSet
 from optviz.problems.minima import COARSE_ROWS, is_lower_far_off, shortlist, verify
 from optviz.problems.problem import Problem
 from optviz.problems.scatter import scatter
-from optviz.problems.shape import Shape, blur
+from optviz.problems.shape import Shape, blur, extent, local_model
 
 _OPERATIONS = 5e7
 _MOST_STARTS, _MOST_CANDIDATES, _HOPS = 100, 12, 3
@@ -62,7 +62,20 @@ def settle(problem: Problem, starts: Floats) -> Work[Ends]:
         points[left], stops[left] = yield from _slide(
             problem, inner, 3000 if left.sum() < 3 else 400
         )
+    for row in np.flatnonzero(stops == Stop.STALLED) if suits_newton(problem) else ():
+        points[row] = _sharpened(problem, points[row])
+        yield
     return Ends(points, stops)
+
+
+def _sharpened(problem: Problem, x: Floats) -> Floats:
+    """A line search is blind within √ε of a minimum, but Newton's step along the face is not."""
+    step = local_model(problem, x).step
+    nearer = problem.confine(x + step * problem.scale)
+    is_short = np.abs(step).max() < 1e-4 * extent(problem, x)
+    if not (is_short and problem.value(nearer) <= problem.value(x) + blur(problem, x)):
+        return x
+    return nearer if np.abs(local_model(problem, nearer).step).max() < np.abs(step).max() else x
 
 
 def _slide(problem: Problem, starts: Floats, iterations: int) -> Work[Ends]:
