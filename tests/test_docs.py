@@ -8,15 +8,17 @@ import pytest
 
 import optviz
 from optviz.cli import main
+from optviz.experiment.convexity import SectionView, SurfaceView
 from optviz.experiment.model import ProblemSpec
 from optviz.experiment.reading import from_text
 from optviz.experiment.run import Run
+from optviz.experiment.sets import SetsView
 from optviz.experiment.view import View
+from optviz.scenes.views import VIEWS
 
 ROOT = Path(__file__).parents[1]
-MANUAL = "\n".join(
-    page.read_text("utf-8") for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
-)
+PAGES = (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
+MANUAL = "\n".join(page.read_text("utf-8") for page in PAGES)
 
 
 def examples(language):
@@ -43,6 +45,29 @@ def test_commands_succeed(line, tmp_path, monkeypatch):
     assert main(shlex.split(line)) == 0
 
 
-@pytest.mark.parametrize("section", [ProblemSpec, Run, View])
+@pytest.mark.parametrize("section", [ProblemSpec, Run, View, SectionView, SurfaceView, SetsView])
 def test_every_key_is_described(section):
     assert [key for key in section.model_fields if not re.search(rf"`{key}\b", MANUAL)] == []
+
+
+def test_every_view_and_json_key_is_described():
+    page, summary = (ROOT / "docs/scripting.md").read_text("utf-8"), optviz.run("zigzag").summary()
+    assert [
+        name for name in (*VIEWS, *summary, *summary["optimum"]) if f"`{name}`" not in page
+    ] == []
+
+
+def test_the_constrained_example_ends_where_it_says():
+    page = (ROOT / "docs/constraints.md").read_text("utf-8")
+    result = optviz.run(from_text(re.findall(r"```toml\n(.*?)```", page, re.DOTALL)[0]))
+    assert result.optimum.multipliers == pytest.approx({"x^2 + y^2 <= 1": 1.5, "y <= 0.6": 1})
+    for run in result.runs:
+        assert run.x == pytest.approx([0.8, 0.6], abs=1e-5)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for name, anchor in re.findall(r"\]\(([\w/.]+\.md)#?([\w-]*)\)", page.read_text("utf-8")):
+        headings = re.findall(r"(?m)^#+ (.*)", (page.parent / name).read_text("utf-8"))
+        slugs = [re.sub(r"[^\w -]", "", text).replace(" ", "-").lower() for text in headings]
+        assert anchor in ("", *slugs)
