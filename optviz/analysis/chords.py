@@ -9,8 +9,8 @@ from optviz.analysis.hessians import MOST_DENSE, spectra
 from optviz.arrays import Floats, Mask
 from optviz.formula.graph import evaluate
 from optviz.formula.rounding import shaken
-from optviz.problems.packing import row_space
 from optviz.problems.functions import FormulaFunction
+from optviz.problems.packing import row_space
 from optviz.problems.problem import Problem
 from optviz.problems.scatter import scatter
 

@@ -137,7 +137,9 @@ def _pin_rate(fence: Fence, i: int, count: int, dual: Vector) -> float:
 
 
 @part
-def _first_to_leave(fence: Fence, count: int, shares: Vector, dual: Vector, noise: float) -> tuple[float, int]:
+def _first_to_leave(
+    fence: Fence, count: int, shares: Vector, dual: Vector, noise: float
+) -> tuple[float, int]:
     """The step at which a multiplier reaches 0, and whose: a place in the set, or ~i for a pin."""
     soonest, leaving = math.inf, 0
     for k in range(count - 1, -1, -1):

@@ -17,7 +17,7 @@ _PULL_RADIUS = 10  # spans of the set, within which the pull is negligible
 
 @part
 def _pull(fence: Fence, x: Vector, i: int) -> tuple[float, float]:
-    """Its value along one axis, and its slope over the offset. Far off it outgrows the walls' logs."""
+    """Its value on one axis, and its slope over the offset. Far off it outgrows the logs."""
     strength = fence.facts[Fact.WALLS.value] + 1
     radius = _PULL_RADIUS * fence.facts[Fact.SPAN.value] * fence.scale[i]
     room, offset = strength * radius * radius, x[i] - fence.inner[i]
@@ -36,7 +36,7 @@ def _wall(fence: Fence, number: int, x: Vector) -> tuple[float, Vector]:
 
 @routine
 def add_barrier(block: Vector, x: Vector, weight: float, gradient: Vector) -> float:
-    """Add the weighted barrier's gradient, and return its value: NaN unless x is strictly inside."""
+    """Add the weighted barrier's gradient, and return its value: NaN unless strictly inside."""
     fence, total = unpack(block), 0.0
     for number in range(fence.equalities, fence.row_count + fence.curve_count):
         slack, normal = _wall(fence, number, x)

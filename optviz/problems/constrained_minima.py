@@ -43,11 +43,12 @@ def find_constrained_minima(problem: Problem) -> Work[Floats | Shape]:
     if (ends.stops == Stop.UNBOUNDED).any():
         return Shape.UNBOUNDED
     found = yield from verify(problem, ends)
-    return (
-        Shape.OTHER
-        if not isinstance(found, Shape) and is_lower_far_off(problem, found[0])
-        else found
-    )
+    interior = _feasible(problem).interior if found is Shape.OTHER else None
+    if interior and problem.is_convex:  # no descent can leave a start such as √(xy) has at 0
+        found = yield from verify(problem, (yield from settle(problem, interior[1][None])))
+    if isinstance(found, Shape) or not is_lower_far_off(problem, found[0]):
+        return found
+    return Shape.OTHER
 
 
 def settle(problem: Problem, starts: Floats) -> Work[Ends]:

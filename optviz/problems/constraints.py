@@ -1,27 +1,36 @@
 """Reads constraints as typed into bounds, half-spaces, hyperplanes and convex curves."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from optviz.arrays import Floats, Ints
 from optviz.errors import InputError, Key, blame
-from optviz.formula.algebra import Affine, as_affine, as_power, as_product, as_sum
+from optviz.formula.algebra import Affine, as_affine
 from optviz.formula.curvature import Prover
 from optviz.formula.functions import Caveats
-from optviz.formula.graph import Node, Sign, ordered
+from optviz.formula.graph import Node
 from optviz.formula.parser import parse
 from optviz.formula.scope import Scope
 from optviz.formula.tree import Comparison, Group
+from optviz.problems.forms import cone_for_barrier, has_kinks, is_separable, pieces, rooted, squared
 from optviz.problems.functions import FormulaFunction, first_seen
 
 MAX_CURVES = 500
 MAX_COEFFICIENTS = 20_000_000
-_MOST_PIECES = 256  # that |x| + |y| ≤ 1 and its like are opened into; more stay one kinked curve
+
+_SLIPS = {
+    r"=[<>]": "write <= or >=",
+    r"(?<![<>=!])=(?!=)": "write == for an equality",
+    r"\band\b|&|;|,(?=[^()<>=]*[<>=][^()]*$)": "give each constraint by itself",
+    r"\bor\b": "a union of sets is not convex",
+    r"\bin\s*[\[(]|∈": "write a range as 0 <= x <= 1",
+    r"[<>=]\s*-?\s*(inf\b|∞)\s*$|^\s*-?\s*(inf\b|∞)": "leave out a bound that is infinite",
+}
 
 
 class Curve(NamedTuple):
@@ -30,6 +39,7 @@ class Curve(NamedTuple):
     function: FormulaFunction
     is_smooth: bool
     is_separable: bool  # its Hessian is diagonal
+    for_barrier: FormulaFunction  # negative on the same interior
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +109,9 @@ def read_constraints(texts: Sequence[str], scope: Scope, dimension: int, key: Ke
 
 
 def _conditions(text: str, scope: Scope, key: Key) -> Iterator[_Condition]:
+    for pattern, advice in _SLIPS.items():
+        if slip := re.search(pattern, text):
+            raise InputError(advice, span=slip.span())
     tree = parse(text)
     while isinstance(tree, Group):
         tree = tree.inner
@@ -162,25 +175,30 @@ class _Sorter:
                 f"{condition.label} is not provably convex: an equality must be linear"
             )
         if not prover.is_convex(node, undefined):
-            node = _rooted(node, prover)
+            node = rooted(node, prover)
         if not prover.is_convex(node, undefined):
             raise InputError(
                 f"{condition.label} is not provably convex: write it as convex <= concave, "
                 "with any bounds that this needs, such as x >= 0 for 1/x"
             )
-        walls = [
-            piece for wall in prover.domain(undefined) or () for piece in _pieces(wall, prover)
-        ]
-        for piece in (*walls, *_pieces(node, prover)):
+        walls = [piece for wall in prover.domain(undefined) or () for piece in pieces(wall, prover)]
+        for piece in (*walls, *pieces(node, prover)):
             if not self.add_flat(owner, condition._replace(caveats=Caveats()), piece):
-                piece = _squared(piece)
-                function = FormulaFunction(piece, Caveats([undefined]), self.dimension, [])
-                smooth = not condition.caveats.kinks or not _has_kinks(piece)
-                self.curves.append(
-                    (owner, Curve(first_seen(function), smooth, _is_separable(piece)))
-                )
+                curve = self._curve(squared(piece), undefined, bool(condition.caveats.kinks))
+                self.curves.append((owner, curve))
         if len(self.curves) > MAX_CURVES:
             raise InputError(f"more curved constraints than the limit of {MAX_CURVES}")
+
+    def _curve(self, node: Node, undefined: Node, may_kink: bool) -> Curve:
+        def function(of: Node) -> FormulaFunction:
+            return first_seen(FormulaFunction(of, Caveats([undefined]), self.dimension, []))
+
+        smooth = not (may_kink and has_kinks(node))
+        cone = None if smooth else cone_for_barrier(node)
+        smooth |= cone is not None and not has_kinks(
+            cone
+        )  # its axis meets the edge only at the tip
+        return Curve(function(node), smooth, is_separable(node), function(cone or node))
 
     def constraints(self, labels: tuple[str, ...], parameters: Floats) -> Constraints:
         if len(self.rows) * self.dimension > MAX_COEFFICIENTS:
@@ -206,87 +224,3 @@ class _Sorter:
             np.array([owner for owner, _ in self.curves], dtype=int),
             parameters,
         )
-
-
-def _pieces(node: Node, prover: Prover) -> list[Node]:
-    """Convex functions whose largest is the node, with its bars and maxima opened up."""
-    graph, (terms, constant) = node.graph, as_sum(node)
-    choices = []
-    for term, weight in terms.items():
-        branches = _branches(term, prover)
-        opened = [piece for branch in branches for piece in _pieces(weight * branch, prover)]
-        choices.append(opened or [weight * term])
-        if math.prod(map(len, choices)) > _MOST_PIECES:
-            return [node]
-    if not any(_branches(term, prover) for term in terms):
-        return [node]
-    return [graph.total(chosen) + constant for chosen in product(*choices)]
-
-
-def _branches(term: Node, prover: Prover) -> list[Node]:
-    graph, (op, args) = term.graph, term.graph.meaning(term)
-    if op == "abs":
-        return [sign * args[0] for sign in (1, -1) if sign != -prover.ranges.side(args[0])]
-    if op == "pnorm" and graph.fixed_value(args[0]) == 1:
-        return [graph.total([abs(arg) for arg in args[1:]])]
-    if op == "relu":
-        return [args[0], graph.constant(0)]
-    return list(args) if op in ("max", "min") else []
-
-
-def _rooted(node: Node, prover: Prover) -> Node:
-    """p ≥ c as 2√c·(√c − √p) ≤ 0: the same set and multiplier, and convex where p is xy."""
-    terms, constant = as_sum(node)
-    if len(terms) != 1 or constant <= 0:
-        return node
-    ((term, weight),) = terms.items()
-    if weight > 0 or prover.ranges.side(term) <= 0:
-        return node
-    return 2 * constant - term.apply("sqrt") * (2 * math.sqrt(-weight * constant))
-
-
-def _squared(node: Node) -> Node:
-    """‖u‖ ≤ r as (‖u‖² − r²)/2r ≤ 0: the same set and the same multiplier, but smooth."""
-    terms, constant = as_sum(node)
-    if len(terms) != 1 or constant >= 0:
-        return node
-    ((term, weight),) = terms.items()
-    op, args = term.graph.meaning(term)
-    if op not in ("norm", "sqrt") or weight < 0:
-        return node
-    square = args[0] if op == "sqrt" else term.graph.total([arg * arg for arg in args])
-    radius = -constant / weight
-    return (square - radius * radius) * (weight / (2 * radius))
-
-
-def _has_kinks(node: Node) -> bool:
-    """Anywhere on the set's edge. A lone p-norm's only kink is at its centre."""
-    terms, constant = as_sum(node)
-    meanings = [node.graph.meaning(term) for term in terms]
-    if len(terms) == 1 and constant < 0 and meanings[0][0] == "pnorm":
-        return node.graph.fixed_value(meanings[0][1][0]) == 1
-    parts = [part for term in terms for part in ordered([_unsmoothed(term)])]
-    return any(
-        node.graph.meaning(part)[0] in ("abs", "max", "min", "relu", "norm", "pnorm")
-        or (part.op == "sqrt" and part.args[0].sign is Sign.NONNEGATIVE)
-        for part in parts
-    )
-
-
-def _unsmoothed(term: Node) -> Node:
-    """|u|³ has only the kinks of u."""
-    base, exponent = as_power(term)
-    return base.args[0] if exponent > 1 and base.op == "abs" else term
-
-
-def _is_separable(node: Node) -> bool:
-    for term in as_sum(node).terms:
-        factors = as_product(term)
-        read = (
-            {*factors[0].slopes, *factors[1].slopes}
-            if factors
-            else {n for n in ordered([term]) if n.op == "point"}
-        )
-        if len(read) > 1:
-            return False
-    return True

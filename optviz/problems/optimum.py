@@ -8,6 +8,7 @@ import numpy as np
 
 from optviz.arrays import Floats
 from optviz.engine.layout import Stop
+from optviz.problems.balance import balanced
 from optviz.problems.constrained_minima import find_constrained_minima, settle
 from optviz.problems.descent import Work, descend, finished, polish, suits_newton
 from optviz.problems.feasible import Face
@@ -74,6 +75,7 @@ def find_optimum(problem: Problem) -> Optimum | NoOptimum:
 
 
 def _search(problem: Problem) -> Work[Optimum | NoOptimum]:
+    problem = balanced(problem)
     if problem.given_optimum is not None:
         given = _found(problem, problem.given_optimum[None], "given")
         return replace(given, doubt=(yield from _doubt(problem, given.x)))

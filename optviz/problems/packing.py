@@ -3,7 +3,7 @@
 import numpy as np
 
 from optviz.arrays import Floats
-from optviz.engine.fence import Fact, pack
+from optviz.engine.fence import CURVE_FIELDS, Fact, pack
 from optviz.engine.layout import Estimator, Keeping, Recipe
 from optviz.engine.projection import project
 from optviz.problems.constraints import Constraints
@@ -20,15 +20,16 @@ def packed(
     """`rises` are added to the curves. With a `recipe`, the block has what that method needs."""
     norms, dimension = np.linalg.norm(c.rows, axis=1), len(scale)
     rows, limits = c.rows / norms[:, None], c.limits / norms
-    curves = np.array(
-        [(f.gradient.address, f.hessian_product.address, smooth, 0) for f, smooth, _ in c.curves],
-        dtype=float,
-    ).reshape(-1, 4)
+    by_barrier = recipe is not None and recipe.keeping >= Keeping.INTERIOR
+    curves = np.zeros((len(c.curves), CURVE_FIELDS))
+    for fields, curve in zip(curves, c.curves, strict=True):
+        f = curve.for_barrier if by_barrier else curve.function
+        fields[:3] = f.gradient.address, f.hessian_product.address, curve.is_smooth
     curves[:, 3] = rises
     levels: Floats = np.empty((0, dimension))
     edges: Floats = np.empty((0, 3))
     dense = c.is_bent
-    if recipe and recipe.keeping >= Keeping.INTERIOR:
+    if by_barrier:
         fixed = np.arange(dimension) == np.flatnonzero(c.lower == c.upper)[:, None]
         levels = row_space(np.vstack([c.rows[: c.equalities] * scale, fixed]))
     elif recipe and recipe.estimator == Estimator.BFGS:

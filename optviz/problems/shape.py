@@ -134,9 +134,38 @@ def shape_at(problem: Problem, x: Floats, start: Floats) -> Shape:
     shape = _probe(problem, x, start, model)
     if shape in (Shape.MINIMUM, Shape.SADDLE) and _valley_falls(problem, x, model):
         shape = Shape.LEVELS_OFF if far else Shape.SADDLE
+    if shape is not Shape.LEVELS_OFF and _fades_along_face(problem, x, model):
+        return Shape.LEVELS_OFF
     if problem.is_convex and shape in (Shape.SADDLE, Shape.MAXIMUM):  # it has none
         return shape_beyond(problem, start, x) if far else Shape.OTHER
     return shape
+
+
+def _fades_along_face(problem: Problem, x: Floats, model: Quadratic) -> bool:
+    """Whether f is level for ever ahead of x, yet rises behind it on the same face.
+
+    A formula with no pieces cannot turn level, so it is only falling too slowly to see.
+    """
+    feasible = problem.feasible
+    if feasible is None or feasible.is_bounded or problem.is_piecewise or not len(model.axes):
+        return False
+    c, axes = feasible.constraints, model.axes[:_MOST_VALLEYS] * problem.scale * extent(problem, x)
+    holding = feasible.face(x, problem.gradients(x), _HOLDING).curves > 0
+    followed = holding & np.array([curve.is_smooth for curve in c.curves], dtype=bool)
+    for way in (*axes, *-axes):
+        ahead = problem.confine(x + np.array([[1], [10], [100]]) * way)
+        level = problem.value(x) + blur(problem, ahead)
+        if not (_lead_on(ahead - x) and (problem.values(ahead) <= level).all()):
+            continue
+        behind = x - np.array([[0.1], [0.5], [0.9], [1], [2]]) * way
+        slack = 1e-9 * np.abs(way).max()
+        stays = (behind @ c.rows.T <= c.limits + slack * np.abs(c.rows).sum(1)).all(1)
+        stays &= ((c.lower - slack <= behind) & (behind <= c.upper + slack)).all(1)
+        stays &= (feasible.curve_readings(behind)[0][~followed] <= 0).all(0)
+        rise = problem.values(problem.confine(behind[stays])) - problem.value(x)
+        if (rise > 100 * (level[-1] - problem.value(x))).any():
+            return True
+    return False
 
 
 def _still_falls(problem: Problem, start: Floats, x: Floats) -> bool:

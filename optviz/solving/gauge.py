@@ -100,11 +100,12 @@ class Gauge:
 
     def _read(self, offsets: Floats, sharing: int, slopes: bool) -> Floats:
         problem = self.problem
-        points = (self._origin + offsets * problem.scale).reshape(-1, problem.dimension)
-        points, outside = self._within_bounds(points)
+        wanted = (self._origin + offsets * problem.scale).reshape(-1, problem.dimension)
+        points, outside = self._within_bounds(wanted)
         if len(points) > self.left:
             raise _OutOfReadings
         self.spent += len(points)
+        readings: Floats
         if self.plan.method.is_exact:
             readings = problem.gradients(points) * problem.scale
         else:

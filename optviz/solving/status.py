@@ -6,6 +6,7 @@ import numpy as np
 
 from optviz.arrays import Floats, Mask
 from optviz.engine.layout import Stop
+from optviz.problems.balance import balanced
 from optviz.problems.constrained_minima import settle
 from optviz.problems.descent import MAX_NEWTON, affordable, finished, polish
 from optviz.problems.problem import Problem
@@ -36,6 +37,8 @@ class Verdict(NamedTuple):
 RUNNING = Verdict("running", "Still running.")
 CANCELLED = Verdict("cancelled", "Cancelled before its budget was used.")
 _DIVERGED = Verdict("diverged", "The iterates ran away while f grew. A smaller step may help.")
+_AT_EDGE = Verdict("stalled", "No step helps: the iterate is at the edge of the domain.")
+_UNEVEN = Verdict("stalled", "The variables differ too much in size. Give their `scale`.")
 _BY_STOP = {
     Stop.LEFT_DOMAIN: Verdict("left-domain", "The next point or probe is outside the domain of f."),
     Stop.SINGULAR: Verdict("singular", "The Hessian is singular, so there is no Newton step."),
@@ -54,7 +57,7 @@ _BY_SHAPE = {
 _WHEN_CONSTRAINED = {
     "converged": "No feasible point nearby is better.",
     "saddle": "No feasible direction slopes the right way, yet better points lie nearby.",
-    "maximum": "It is stationary, yet every feasible point nearby is better.",
+    "maximum": "It is stationary, yet no feasible point nearby is worse, and some are better.",
 }
 _WHEN_MAXIMISING = {
     "converged": "Reached a local maximum.",
@@ -96,6 +99,9 @@ def judge(problem: Problem, plan: Plan, x: Floats, state: Any) -> Verdict:
         return verdict._replace(
             message="The iterates ran away. Check the drift's sign and the step."
         )
+    even = balanced(problem) if verdict.status == "converged" else problem
+    if even is not problem and shape_at(even, x, problem.start) is not Shape.MINIMUM:
+        return _UNEVEN
     if problem.feasible is not None and verdict.status in _WHEN_CONSTRAINED:
         return verdict._replace(message=_WHEN_CONSTRAINED[verdict.status])
     if problem.sign < 0:
@@ -109,7 +115,8 @@ def _judge(problem: Problem, plan: Plan, x: Floats, state: Any) -> Verdict:
         return _BY_STOP[stop]
     if stop == Stop.STATIONARY:
         exact = recipe.tolerance < 0 and recipe.average_from < 0
-        return _BY_SHAPE[shape_at(problem, x, problem.start) if exact else _shape_near(problem, x)]
+        shape = shape_at(problem, x, problem.start) if exact else _shape_near(problem, x)
+        return _AT_EDGE if shape is Shape.OTHER and _is_at_edge(problem, x) else _BY_SHAPE[shape]
     overflowed = stop == Stop.DIVERGED
     if overflowed or ran_away(problem, plan, problem.start, x, state):
         verdict = _far_off(problem, problem.start, x, overflowed)
@@ -118,6 +125,11 @@ def _judge(problem: Problem, plan: Plan, x: Floats, state: Any) -> Verdict:
     if plan.method.is_exact and recipe.tolerance != 0 and _has_faded(problem, x):
         return _BY_SHAPE[Shape.LEVELS_OFF]
     return _stalled(problem, plan, x) if stop == Stop.STALLED else _budget(problem, plan, x, state)
+
+
+def _is_at_edge(problem: Problem, x: Floats) -> bool:
+    ways = np.random.default_rng(0).standard_normal((16, len(x))) * problem.scale
+    return bool(np.isnan(problem.values(x + 1e-9 * extent(problem, x) * ways)).any())
 
 
 def _far_off(problem: Problem, start: Floats, x: Floats, overflowed: bool) -> Verdict | None:
@@ -173,7 +185,7 @@ def _stalled(problem: Problem, plan: Plan, x: Floats) -> Verdict:
     if is_pole(problem, x):
         return _BY_STOP[Stop.UNBOUNDED]
     if not np.isfinite(problem.gradients(x)).all() or blocked(problem, x).any():
-        return Verdict("stalled", "No step helps: the iterate is at the edge of the domain.")
+        return _AT_EDGE
     if not problem.is_smooth:
         return Verdict("stalled", "No step along its direction helps, as happens at a kink.")
     # Rounding error can halt a run that is already as close as the default tolerance asks.

@@ -28,10 +28,9 @@ DRAGS = [
 ]
 
 
-def dragged(window, start):
+def dragged(canvas, start):
     """New pictures painted a second, while the pointer goes round in circles."""
-    canvas, pictures = window.pages["sets"].plot.canvas, []
-    paint, held = canvas.paint_layer, canvas.position(*start)
+    paint, held, pictures = canvas.paint_layer, canvas.position(*start), []
 
     def count(painter):
         paint(painter)
@@ -67,7 +66,11 @@ def rows():
         for what, preset, changes, start in DRAGS:
             document.open(optviz.load(preset).edited(changes))
             rest(window, 0.6)
-            rate = dragged(window, start)
+            rate = dragged(window.pages["sets"].plot.canvas, start)
             yield f"Dragging {what}", f"{rate:.0f} frames a second", "", "", "≥ 60"
+        document.open(optviz.load("optimality"))
+        rest(window, 0.6)
+        rate = dragged(window.landscape.canvas, (3 - 1.5**0.5, 1.6))
+        yield "Dragging a level, with its hyperplane", f"{rate:.0f} frames a second", "", "", "≥ 60"
         document.mark_saved(document.experiment, None)
         window.close()

@@ -49,13 +49,14 @@ def test_projections_are_feasible_non_expansive_and_those_of_slsqp(seed):
     rng = np.random.default_rng(seed)
     size = (2, 3, 6)[seed % 3]
     texts, functions = random_set(rng, "xy" if size == 2 else [f"x[{i + 1}]" for i in range(size)])
-    points = rng.normal(size=(200, size)) * rng.choice([0.3, 3, 300], (200, 1))
+    points = rng.normal(size=(200, size)) * rng.choice([0.3, 3, 300, 1e5], (200, 1))
     points[:5] = 2 * rng.normal(size=(5, size))
     nearest = feasible(texts, size).nearest(points)
 
     for function in functions:
         slacks = np.array([function["fun"](x) for x in nearest])
-        assert (-np.abs(slacks) if function["type"] == "eq" else slacks).min() > -1e-9
+        excess = np.abs(slacks) if function["type"] == "eq" else -slacks
+        assert (excess < 1e-10 * (1 + np.abs(nearest).max(1))).all()
     # Firmly non-expansive, which is stronger: ‖Pu − Pv‖² ≤ (Pu − Pv)·(u − v).
     moves, gaps = np.diff(nearest, axis=0), np.diff(points, axis=0)
     assert ((moves * (moves - gaps)).sum(1) <= 1e-8 * (1 + (gaps**2).sum(1))).all()
@@ -98,10 +99,25 @@ def test_the_simplex_and_the_ball_have_their_closed_forms():
     assert_allclose(feasible(["norm(x) <= 2"], 40).nearest(points), ball, atol=1e-13)
 
 
+def test_the_second_order_cone_has_its_closed_form():
+    points = np.random.default_rng(0).normal(size=(500, 3))
+    radius, height = np.hypot(*points[:, :2].T)[:, None], points[:, 2:]
+    rim = np.maximum(radius + height, 0) / 2 * np.hstack([points[:, :2] / radius, radius**0])
+    nearest = feasible(["norm(x[1], x[2]) <= x[3]"], 3).nearest(points)
+    assert_allclose(nearest, np.where(radius <= height, points, rim), atol=1e-12)
+
+
 def test_a_steep_tangent_beside_a_pole_does_not_pass_for_rounding_error():
     slanted = feasible(["0.39(y + 1.1) - 0.92x <= log(0.39x + 0.92(y + 1.1))"])
     x, y = slanted.nearest(5000 * np.random.default_rng(0).normal(size=(3000, 2))).T
     assert (np.exp(0.39 * (y + 1.1) - 0.92 * x) - 0.39 * x - 0.92 * (y + 1.1)).max() < 1e-5
+
+
+@pytest.mark.parametrize(
+    "text", ["max(x, y) <= 1", "0 <= min(1 - x, 1 - y)", "max(x, y) <= min(1, 2)"]
+)
+def test_commas_between_arguments_are_not_taken_for_a_list(text):
+    assert_allclose(feasible([text]).nearest(np.array([3.0, 2.0])), [1, 1])
 
 
 def test_bounds_that_cross_by_rounding_fix_the_variable():
@@ -120,7 +136,13 @@ def test_bounds_that_cross_by_rounding_fix_the_variable():
         (["x^2 + y^2 == 1"], "an equality must be linear"),
         (["x != 1"], "not convex"),
         (["x + y"], "compares two sides"),
-        (["x <= w"], "w"),
+        (["x <= depth"], "depth"),
+        (["x = 1"], "write =="),
+        (["x =< 1"], "write <="),
+        (["x >= 0, y >= 0"], "by itself"),
+        (["x >= 0 and y >= 0"], "by itself"),
+        (["x in [0, 1]"], "write a range"),
+        (["x <= inf"], "infinite"),
     ],
 )
 def test_a_set_that_cannot_be_served_is_refused_with_the_reason(constraints, cause):

@@ -9,6 +9,7 @@ from optviz.errors import InputError
 from tests.support import SAMPLED, run, solve, spec
 
 ROOT_HALF = np.sqrt(0.5)
+CONE = np.array([1 / 8, np.sqrt(15) / 4, 1]) * (2 / np.sqrt(15) * 4 - 1)
 # The objective, the start, the constraints, the minimiser and its multipliers.
 FLAT = {
     "box": ("(x + 1)^2 + (y - 0.5)^2", (0.5, 0.9), ["0 <= x <= 1"], [0, 0.5], [2]),
@@ -30,6 +31,7 @@ CURVED = {
     "disc": ("x + y", (0, 0), ["x^2 + y^2 <= 1"], [-ROOT_HALF] * 2, [ROOT_HALF]),
     "inactive": ("(x - 0.2)^2 + y^2", (3, 3), ["x^2 + y^2 <= 1"], [0.2, 0], []),
     "hyperbola": ("x + 4y", (3, 3), ["x*y >= 1", "x >= 0", "y >= 0"], [2, 0.5], [2]),
+    "cone": ("z - x/2 + (y - 2)^2/2", (1, 1, 5), ["norm(2x, y) <= z"], CONE, [1]),
     "Hock and Schittkowski 22": (
         "(x - 2)^2 + (y - 1)^2", (2, 2), ["x + y <= 2", "x^2 <= y"], [1, 1], [2 / 3, 2 / 3],
     ),
@@ -109,6 +111,40 @@ def test_an_unbounded_program_has_no_optimum():
     solution = solve(spec("-x - y", (1, 1), subject_to=["x - y <= 1"]), {"method": "gd"})
     assert "unbounded" in solution.why_no_optimum
     assert solution.runs[0].status == "unbounded"
+
+
+@pytest.mark.parametrize(
+    ("objective", "constraint"), [("exp(-x) + y", "y >= 0"), ("y", "y >= exp(-x)")]
+)
+def test_an_infimum_that_is_not_attained_is_no_optimum(objective, constraint):
+    solution = solve(spec(objective, (1, 3), subject_to=[constraint]), {"method": "newton"})
+    assert "levels off" in solution.why_no_optimum
+    assert solution.runs[0].status == "no-minimiser"
+
+
+def test_a_ray_of_minimisers_is_not_taken_for_that():
+    solution = solve(spec("y", (1, 3), subject_to=["y >= 0", "x + y >= 0"]), {"method": "gd"})
+    assert (solution.optimum.f, solution.runs[0].status) == (0, "converged")
+
+
+def test_newton_reaches_the_tip_of_a_cone():
+    found = run(spec("z - x/2", (1, 1, 5), subject_to=["norm(x, y) <= z"]), "newton")
+    assert_allclose(found.x, 0, atol=1e-5)
+
+
+def test_wildly_uneven_units_mislead_neither_the_optimum_nor_a_status():
+    problem = spec("(x/1e7 - 3)^2 + (1e7y - 3)^2", (0, 0), subject_to=["x/1e7 + 1e7y <= 2"])
+    solution = solve(problem, *({"method": method} for method in ("gd", "newton", "bfgs")))
+    assert_allclose(solution.optimum.x, [1e7, 1e-7])
+    assert all(found.status != "converged" or found.fun < 8.0001 for found in solution.runs)
+
+
+def test_a_start_with_no_gradient_does_not_hide_the_optimum():
+    budget = ["2x + 5y <= 100", "x >= 0", "y >= 0"]
+    problem = spec("x^0.3 * y^0.7", (0, 0), subject_to=budget, maximize=True)
+    solution = solve(problem, {"method": "gd"})
+    assert_allclose(solution.optimum.x, [15, 14])
+    assert "edge of the domain" in solution.runs[0].message
 
 
 def test_a_drift_is_held_at_the_wall():
