@@ -22,6 +22,8 @@ _POINTS = 0.6  # to a pixel: finer than on screen, as print is
 _LETTER = 9.3  # pixels: the size of lettering
 _EVERY_SEGMENT = 5000  # a shorter trail is written whole
 _REACH = 50  # pictures' widths, beyond which other programs mishandle coordinates
+_HALF_ARROW = np.array([(-1, 0.07), (0.45, 0.07), (0.3, 0.28), (1, 0)])
+_ARROW = Path(np.vstack([_HALF_ARROW, _HALF_ARROW[::-1] * (1, -1), _HALF_ARROW[:1]]), closed=True)
 
 
 def draw_scene(panel: Axes, scene: Scene, frame: Frame, t: int) -> None:
@@ -42,15 +44,8 @@ def legend_handle(shape: Shape) -> Artist:
     if isinstance(shape, Region):
         return Patch(**_fill(replace(shape, alpha=min(2 * shape.alpha, 1))))
     if isinstance(shape, Arrows):
-        return Line2D(
-            [],
-            [],
-            color=shape.colour,
-            marker=r"$\rightarrow$",
-            markersize=9,
-            markeredgewidth=0.4,
-            linestyle="",
-        )
+        pen: dict[str, Any] = {"marker": _ARROW, "markersize": 11, "markeredgewidth": 0}
+        return Line2D([], [], color=shape.colour, linestyle="", **pen)
     if isinstance(shape, Trail):
         return Line2D([], [], color=shape.colour, linewidth=1.6)
     return Line2D([], [], **_pen(shape))

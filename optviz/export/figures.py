@@ -58,6 +58,7 @@ def _style(theme: Theme) -> Any:
     return {
         "font.size": _FONT,
         "text.parse_math": False,
+        "text.hinting": "no_hinting",  # or widths measured for the layout would change with the dpi
         "pdf.fonttype": 42,  # journals refuse Type 3
         "svg.hashsalt": "optviz",
         "hatch.linewidth": 0.4,

@@ -1,11 +1,10 @@
 """The algorithm panel: the list of runs with their statuses, the seed, and the selected run."""
 
 import secrets
-from functools import cache
 from typing import Any
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QColor, QIcon, QKeyEvent, QPainter, QPixmap
+from PySide6.QtGui import QColor, QKeyEvent
 from PySide6.QtWidgets import (
     QHBoxLayout,
     QHeaderView,
@@ -24,7 +23,7 @@ from optviz.gui.context import Context
 from optviz.gui.editors import Entry
 from optviz.gui.form import bind
 from optviz.gui.run_form import RunForm, selected
-from optviz.gui.widgets import Remark, button, plain_tip, scrolling
+from optviz.gui.widgets import Remark, button, dot, plain_tip, scrolling
 from optviz.solving.methods import METHODS, refusal
 from optviz.solving.results import RunResult
 from optviz.solving.status import FAILURES
@@ -187,7 +186,7 @@ class RunsPanel(QWidget):
         ):
             item = self.list.topLevelItem(index) or QTreeWidgetItem(self.list)
             item.setText(0, label)
-            item.setIcon(0, _dot(theme.run(colour)))
+            item.setIcon(0, dot(theme.run(colour)))
             item.setCheckState(0, Qt.CheckState.Unchecked if run.hidden else Qt.CheckState.Checked)
             item.setTextAlignment(1, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
             if solution:
@@ -214,17 +213,3 @@ def _status(result: RunResult | None) -> str:
     if result.status == "converged":
         return f"converged in {result.nit:,}"
     return _STATUS_WORDS.get(result.status, result.status)
-
-
-@cache
-def _dot(colour: str) -> QIcon:
-    pixmap = QPixmap(48, 48)
-    pixmap.fill(Qt.GlobalColor.transparent)
-    with QPainter(pixmap) as painter:
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        painter.setPen(Qt.PenStyle.NoPen)
-        painter.setBrush(QColor(colour))
-        painter.drawEllipse(8, 8, 32, 32)
-    dot = QIcon(pixmap)
-    dot.addPixmap(pixmap, QIcon.Mode.Selected)  # or selecting a run would tint its colour
-    return dot

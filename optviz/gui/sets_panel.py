@@ -22,10 +22,9 @@ from optviz.errors import spell_key
 from optviz.experiment.model import MAX_SETS
 from optviz.experiment.sets import KINDS, Pen, SetSpec, names
 from optviz.gui.context import Context
-from optviz.gui.runs_panel import _dot
 from optviz.gui.set_forms import SetForm, StudyForm, chosen, take_pen
 from optviz.gui.style import icon
-from optviz.gui.widgets import Remark, button, scrolling
+from optviz.gui.widgets import Remark, button, dot, scrolling
 from optviz.scenes.frame import Box
 from optviz.scenes.set_stage import VIEW
 
@@ -166,7 +165,7 @@ class SetsPanel(QWidget):
         for place, (name, kind) in enumerate(rows):
             item = self.list.topLevelItem(place) or QTreeWidgetItem(self.list)
             item.setText(0, name)
-            item.setIcon(0, _dot(theme.run(place + 1)))
+            item.setIcon(0, dot(theme.run(place + 1)))
             item.setText(1, kind)
             item.setForeground(1, QColor(theme.muted))
             item.setTextAlignment(1, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)

@@ -31,7 +31,7 @@ def constraint_overlay(ground: Ground) -> Overlay:
     if not len(corners):
         remarks.append("no feasible point is in view")
     start, typed = ground.problem.start, ground.problem.typed_start
-    if (start != typed).any():
+    if np.abs((start - typed) / feasible.scale).max() > 1e-9 * feasible.size:
         remarks.append("the start was projected onto the feasible set")
     if ground.solution.experiment.view.central_path:
         backdrop += _barrier_path(ground)

@@ -14,11 +14,13 @@ def _spokes(radii: list[float], turn: float = 0) -> Floats:
 STAR = _spokes([0.58, 0.25] * 5)
 CROSS = np.array(
     [
-        [x * c - y * s, x * s + y * c]
-        for c, s in _spokes([1.0] * 4, np.pi / 4)[::-1, ::-1]
-        for x, y in ((0.13, 0.13), (0.13, 0.62), (-0.13, 0.62))
+        along * way + aside * way[::-1] * (1, -1)
+        for way in _spokes([1.0] * 4, np.pi / 4)
+        for along, aside in ((0.13, -0.13), (0.62, -0.13), (0.62, 0.13))
     ]
 )
+_LETTER = np.array([7.2, 17.0])  # pixels: no less than a letter takes on screen or in a figure
+_SIDES = np.array([(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y], dtype=float)
 
 
 def arrow_parts(tails: Floats, tips: Floats, head: float) -> tuple[Floats, Floats]:
@@ -39,3 +41,20 @@ def text_corner(
     way = np.array(side) / (np.abs(side).max() or 1)
     corner = anchor + way * (size / 2 + 5) - size / 2
     return np.asarray(np.maximum(np.minimum(corner, page - size - 2), 2))
+
+
+def clear_side(
+    anchor: Floats, way: Floats, letters: int, obstacles: Floats, page: Floats
+) -> tuple[tuple[float, float], Floats]:
+    """The side, as near `way` as can be, where a label covers the fewest of these points.
+
+    Also points that fill the label, for the next one to keep clear of.
+    """
+    size = _LETTER * (letters + 0.8, 1)
+    corners = np.array([text_corner(anchor, tuple(side), size, tuple(page)) for side in _SIDES])
+    offsets = obstacles - (corners + size / 2)[:, None]
+    covered = (np.abs(offsets) < size / 2 + 2).all(2).sum(1)
+    agreement = _SIDES @ way / np.hypot(*_SIDES.T) / (np.hypot(*way) or 1)
+    best = (covered - 0.4 * agreement).argmin()
+    shares = np.stack(np.meshgrid(np.linspace(0, 1, 3 * letters), np.linspace(0, 1, 4)), -1)
+    return tuple(_SIDES[best].tolist()), corners[best] + shares.reshape(-1, 2) * size

@@ -13,6 +13,7 @@ class Theme:
     high: str
     contour: str
     runs: tuple[str, ...]
+    support: str  # −∇f and its hyperplane at the optimum, which belong to no run
     # The window's own:
     window: str
     border: str
@@ -47,6 +48,7 @@ LIGHT = Theme(
         "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00",
         "#56b4e9", "#5b3fa8", "#7a4a21", "#4a4a4a", "#8c9620",
     ),
+    support="#a8139e",
     window="#f4f5f8",
     border="#d3d8e0",
     accent="#1f6fd0",
@@ -64,6 +66,7 @@ DARK = Theme(
         "#3d97f2", "#ff7a2e", "#1fc494", "#e893c4", "#f5c030",
         "#93dcff", "#a68cf5", "#c9976a", "#c4c4c4", "#c3cf4a",
     ),
+    support="#f05cff",
     window="#1d222b",
     border="#373f4d",
     accent="#5aa2f5",

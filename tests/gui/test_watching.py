@@ -182,8 +182,11 @@ def test_every_preset_opens_and_draws(launch):
         user.press("End")
         assert user.context.session.error is None, name
         assert not user.solution.refused, name
-        for plot in (user.window.landscape, user.window.convergence):
-            assert like(pixels(plot.canvas), GD).sum() > 20, name
+        shown = [plot for plot in user.window.plots if plot.isVisible()]
+        assert shown[0].view == user.experiment.tab, name
+        assert len(shown) == 2 or user.experiment.tab == "sets", name
+        for plot in shown:
+            assert like(pixels(plot.canvas), GD, 40).sum() > 20, (name, plot.view)
 
 
 LONG = """
