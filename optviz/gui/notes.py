@@ -16,7 +16,10 @@ from PySide6.QtWidgets import QTextBrowser
 from optviz.gui.context import Context
 from optviz.gui.typeset import Typeset, request
 
-_MATH = re.compile(r"\$\$(.+?)\$\$|(?<![\\\w])\$(?=\S)([^$]+?)(?<=\S)\$(?!\d)", re.DOTALL)
+# A stop or comma after a formula is set with it, since Qt would break the line between them.
+_MATH = re.compile(
+    r"(?:\$\$(.+?)\$\$|(?<![\\\w])\$(?=\S)([^$]+?)(?<=\S)\$(?!\d))([.,]?)", re.DOTALL
+)
 _PLACEHOLDER = "\ue000"
 _MARKDOWN = (
     QTextDocument.MarkdownFeature.MarkdownDialectGitHub
@@ -45,7 +48,9 @@ class Notes(QTextBrowser):
         if shown == self._shown:
             return
         self._shown = shown
-        formulas = [" ".join((a or b).split()) for a, b in _MATH.findall(text)][:_MOST_FORMULAS]
+        formulas = [
+            " ".join("".join(parts).split()) for parts in _MATH.findall(text)[:_MOST_FORMULAS]
+        ]
         # An image would make Qt read whatever file it names, so it stays as typed.
         markdown = _MATH.sub(_PLACEHOLDER, text, _MOST_FORMULAS).replace("![", "!\u2060[")
 
@@ -84,7 +89,7 @@ class Notes(QTextBrowser):
         """Qt sinks an image by the font's descent, so pad it below until the baselines agree."""
         density = self.devicePixelRatioF()
         glyphs = line.image(self._context.look.theme.ink, 1)
-        padding = max(round(self.fontMetrics().descent() * density - line.depth - 1), -2)
+        padding = max(round(self.fontMetrics().descent() * density - line.depth), -1)
         image = glyphs.copy(0, 0, glyphs.width(), glyphs.height() + padding)
         image.setDevicePixelRatio(density)
         return image

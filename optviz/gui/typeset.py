@@ -14,6 +14,7 @@ from optviz.gui.context import Context
 
 _LONGEST = 1500  # characters; more would take seconds and be unreadable
 _DELAY_MILLISECONDS = 110  # lets the plots, which matter more, have the processor first
+_FINER = 4  # mathtext rounds each glyph to a pixel, so it sets them this much larger
 _SMALLEST = 0.55  # of its natural size, that a line is shrunk to fit
 
 
@@ -42,10 +43,15 @@ def typeset(math: str, pixels: float) -> Typeset | None:
         return None
     font = FontProperties(size=pixels, math_fontfamily="stix")
     try:
-        parsed = MathTextParser("agg").parse(f"${math}$", dpi=72, prop=font)
+        parsed = MathTextParser("agg").parse(f"${math}$", dpi=72 * _FINER, prop=font)
     except (ValueError, RecursionError):
         return None
-    return Typeset(np.array(parsed.image, dtype=np.uint8), parsed.depth)
+    fine, depth = np.asarray(parsed.image), round(parsed.depth) + 1  # it adds a row below
+    height, width = fine.shape
+    # The baseline must fall between two rows of pixels.
+    fine = np.pad(fine, ((-(height - depth) % _FINER, -depth % _FINER), (0, -width % _FINER)))
+    blocks = fine.reshape(len(fine) // _FINER, _FINER, -1, _FINER)
+    return Typeset(blocks.mean((1, 3)).round().astype(np.uint8), -(-depth // _FINER))
 
 
 def request(

@@ -80,7 +80,8 @@ class MainWindow(QMainWindow):
             "Curves": self._dock("Curves", self.side),
             "Notes": self._dock("Notes", self.notes),
         }
-        self._headings["Curves"].setFixedHeight(0)  # its tabs name it
+        self.docks["Curves"].setTitleBarWidget(QWidget())  # its tabs name it
+        self._headings.pop("Curves").deleteLater()
         self.filing = Filing(self, context, self._as_shown, self._say)
         self.exporting = Exporting(self, context, self._as_shown, self._say)
         self.commands = commands.install(self)

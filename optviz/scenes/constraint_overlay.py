@@ -68,9 +68,12 @@ def outline(ground: Ground, feasible: FeasibleSet) -> Floats:
 
 def _feasible_set(ground: Ground, corners: Floats) -> list[Shape]:
     """What is not feasible is veiled, unless that would be the whole picture."""
-    theme, label = ground.frame.theme, "feasible set"
+    theme = ground.frame.theme
+    label = "feasible part of the slice" if ground.plane.is_slice else "feasible set"
+    # A graph has no bands for a veil to fade.
+    colour, alpha = (theme.contour, 0.16) if ground.field is None else (theme.paper, 0.55)
     if not len(corners):
-        return [Region(ground.box.ring, theme.paper, alpha=0.55)]
+        return [Region(ground.box.ring, colour, alpha=alpha)]
     ring = np.vstack([corners, corners[:1]])
     sides = np.diff(ring, axis=0) / ground.pixel
     area = abs((((ring[:-1] - ring[0]) / ground.pixel * sides[:, ::-1]) @ (1, -1)).sum()) / 2
@@ -80,9 +83,10 @@ def _feasible_set(ground: Ground, corners: Floats) -> list[Shape]:
         return [Line(ring, theme.ink, 2.2, alpha=0.8, label=label)]
     outside = ground.box.low + (ground.box.ring - ground.box.low) * 9 - 4 * ground.box.spans
     veil = np.vstack([outside, np.full((1, 2), np.nan), ring[::-1]])
+    edge_label, veil_label = ("", "not feasible") if ground.field is None else (label, "")
     return [
-        Region(veil, theme.paper, alpha=0.55),
-        Line(ring, theme.ink, 1.4, alpha=0.8, label=label),
+        Region(veil, colour, alpha=alpha, label=veil_label),
+        Line(ring, theme.ink, 1.4, alpha=0.8, label=edge_label),
     ]
 
 

@@ -7,7 +7,6 @@ from optviz.arrays import Floats
 from optviz.scenes.constraint_overlay import outline
 from optviz.scenes.ground import Ground
 from optviz.scenes.halfplanes import Halfplanes
-from optviz.scenes.paths import colour_of
 from optviz.scenes.plane import followed
 from optviz.scenes.shapes import Line, Overlay, Region, Shape
 from optviz.solving.methods import METHODS
@@ -29,7 +28,7 @@ def cuts_overlay(ground: Ground) -> Overlay:
         offsets = solution.optimum.x - points
         slack = 1e-9 * ground.problem.size * np.abs(normals).sum(1)
         wrong = (normals * offsets).sum(1) > slack
-    theme, colour = ground.frame.theme, colour_of(solution, run, ground.frame)
+    theme = ground.frame.theme
     feasible = ground.problem.feasible and outline(ground, ground.problem.feasible)
     x, y = ((ground.box.low + ground.box.high) / 2).tolist()
     window = Window(x, y, float(length(ground.box.spans)))
@@ -40,12 +39,14 @@ def cuts_overlay(ground: Ground) -> Overlay:
         corners = cuts.polygon(sound)
         corners = corners if feasible is None else intersection([corners, feasible], window)
         ring = np.vstack([corners, corners[:1]])
+        left = "left by the sound cuts" if len(marked) else "where the optimum can be"
         shapes: list[Shape] = [
-            Line(cuts.lines(sound), colour, 0.8, alpha=0.4),
-            Region(ring, theme.runs[4], alpha=0.4, label="where the optimum can be"),
+            Line(cuts.lines(sound), theme.muted, 0.8, alpha=0.4, label="cuts"),
+            Region(ring, theme.runs[4], alpha=0.4, label=left),
         ]
         if len(marked):
-            label = f"cuts the optimum off ({len(marked)})"
+            drawn = f", the last {_MOST_MARKED} drawn" * (len(marked) > _MOST_MARKED)
+            label = f"cut the optimum off ({len(marked)}{drawn})"
             shapes.append(
                 Line(cuts.lines(marked[-_MOST_MARKED:]), theme.fault, 1.0, True, label=label)
             )
@@ -54,6 +55,7 @@ def cuts_overlay(ground: Ground) -> Overlay:
     remarks = [
         f"cuts are of the first {MOST_CUTS} iterates" * (len(run.trace) > MOST_CUTS + 1),
         "cuts use the exact gradient" * (not noisy and not _is_exact(ground, run)),
+        "f is not known to be convex, so any cut may be wrong" * (not ground.problem.is_convex),
     ]
     return Overlay(at=at, remarks=remarks)
 

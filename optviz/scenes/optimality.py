@@ -14,10 +14,13 @@ from optviz.scenes.axes import number
 from optviz.scenes.ground import Ground
 from optviz.scenes.halfplanes import Halfplanes
 from optviz.scenes.outlines import clear_side
+from optviz.scenes.plane import followed
 from optviz.scenes.shapes import Arrows, Line, Overlay, Shape, Text
 from optviz.scenes.wording import constraint_label, subscript
 
-_ARROW, _LONGEST_ARROW = 62, 110  # pixels
+_ARROW = 0.15  # of the picture's shorter side
+_SHORTEST_ARROW = 56  # pixels
+_LONGEST_PART = 1.8  # times that; −∇f is drawn shorter rather than a part longer
 _STAR = 8  # pixels from its middle
 _TOUCHING = 0.5  # pixels
 _ROUNDING = 1e-9  # of the largest force
@@ -52,7 +55,7 @@ def optimality(ground: Ground, corners: Floats) -> Overlay:
     if view.level is not None and view.sublevel and not problem.is_drift:
         gap = problem.sign * (optimum.f - view.level)
         if gap > 0 and problem.is_convex:
-            shapes += _separator(ground, optimum, gap, corners)
+            shapes = _separator(ground, optimum, gap, corners) + shapes
         elif gap > 0:
             remarks.append("f is not known to be convex, so no hyperplane need separate the sets")
     return Overlay(backdrop, lambda t: shapes, remarks)
@@ -144,7 +147,8 @@ def _arrows(ground: Ground, optimum: Optimum, forces: list[_Force]) -> list[Shap
     lengths = length(ways / ground.pixel)
     if not lengths[0] > 0:
         return []
-    ways *= min(_ARROW / lengths[0], _LONGEST_ARROW / lengths.max())
+    wanted = max(_ARROW * ground.frame.size.min(), _SHORTEST_ARROW)
+    ways *= wanted / max(lengths[0], lengths.max() / _LONGEST_PART)
     tips = foot + ways * _room(ground, foot[0], ways)
     shapes: list[Shape] = [Arrows(tips[:1], theme.support, foot, 2, 10)]
     if len(forces) > 1:
@@ -164,12 +168,14 @@ def _room(ground: Ground, foot: Floats, ways: Floats) -> float:
 
 
 def _labels(ground: Ground, foot: Floats, tips: Floats, words: list[str]) -> list[Shape]:
-    """One at each tip, clear of the star, the arrows and one another."""
+    """One at each tip, clear of the star, the arrows, the last steps and one another."""
     theme, low = ground.frame.theme, ground.box.low
     star, ends = (foot - low) / ground.pixel, (tips - low) / ground.pixel
     around = np.mgrid[-_STAR : _STAR + 1 : 2, -_STAR : _STAR + 1 : 2].reshape(2, -1).T
     shafts = star + np.linspace(0, 1, 16)[:, None, None] * (ends - star)
     taken = np.vstack([star + around, shafts.reshape(-1, 2)])
+    if (run := followed(ground.solution)) and run.trace.aims is not None:
+        taken = np.vstack([taken, (ground.place(run.trace.aims[-3:]) - low) / ground.pixel])
     ways = ends - star
     if len(ends) == 2:  # a lone constraint's arrow is −∇f itself, so its label goes alongside
         ends[1], ways[1] = star + 0.6 * ways[0], ways[0, ::-1] * (1, -1)

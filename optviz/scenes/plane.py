@@ -16,6 +16,7 @@ _BLOCK_OPERATIONS = 2e7  # between two looks at whether the picture is still wan
 _FEWEST_ROWS = 16
 _UNEQUAL = 200  # spans further apart than this cannot share a scale
 _SAMPLED_ITERATES = 2000
+_DETOUR = 3  # times the usual range: a barrier first leads away, to the central path
 
 
 @dataclass(frozen=True)
@@ -132,7 +133,9 @@ def interesting(solution: Solution, plane: Plane) -> tuple[Floats, Floats]:
         path = plane.project(run.trace.x)
         path = np.vstack([path[:_SAMPLED_ITERATES], path[:: len(path) // _SAMPLED_ITERATES + 1]])
         strayed = run.status in FAILURES and solution.optimum is not None
-        points += [] if strayed else list(_corners(path[(np.abs(path - centre) <= radius).all(1)]))
+        detours = run.method == "newton" and solution.problem.feasible is not None
+        near = (np.abs(path - centre) <= radius * (_DETOUR if detours else 1)).all(1)
+        points += [] if strayed else list(_corners(path[near]))
     low, high = _corners(np.array(points))
     spans = (high - low) / scale
     if spans.max() < 1e-9 * (size / scale).max():
