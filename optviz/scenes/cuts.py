@@ -29,7 +29,7 @@ def cuts_overlay(ground: Ground) -> Overlay:
         slack = 1e-9 * ground.problem.size * np.abs(normals).sum(1)
         wrong = (normals * offsets).sum(1) > slack
     theme = ground.frame.theme
-    feasible = ground.problem.feasible and outline(ground, ground.problem.feasible)
+    feasible = outline(ground, ground.problem.feasible) if ground.problem.feasible else None
     x, y = ((ground.box.low + ground.box.high) / 2).tolist()
     window = Window(x, y, float(length(ground.box.spans)))
 

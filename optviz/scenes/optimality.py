@@ -117,7 +117,9 @@ def _active_edges(ground: Ground, optimum: Optimum, face: Face, corners: Floats)
         steepness = np.linalg.norm(plane.project(slopes) * ground.pixel[: len(plane.axes)], axis=-1)
         on = np.vstack([on, (np.abs(values) < _TOUCHING * steepness)[face.curves > 0]])
     gaps = _distances(ground, corners, following, ground.place(optimum.x[None])[0])
-    active = np.any([_stretch(row, gaps) for row in on.reshape(len(on), 3, -1).all(1)], 0)
+    active = np.zeros(len(corners), dtype=bool)
+    for row in on:
+        active |= _stretch(np.logical_and.reduce(row.reshape(3, -1)), gaps)
     ends = np.stack([corners, following, np.full_like(corners, np.nan)], 1)
     joined = active & np.roll(active, -1) & (np.arange(len(active)) < len(active) - 1)
     line = ends[np.column_stack([active, active & ~joined, active & ~joined])]

@@ -151,7 +151,7 @@ def _feasible_reach(problem: Problem, plane: Plane) -> Floats:
     ways = np.vstack([np.diag(problem.scale), -np.diag(problem.scale)])
     size = max(problem.size, problem.feasible.size)
     ends = problem.confine(problem.start + 1e4 * size * ways)
-    return ends[np.abs((ends - problem.start) / problem.scale).max(1) < 25 * size]
+    return np.asarray(ends[np.abs((ends - problem.start) / problem.scale).max(1) < 25 * size])
 
 
 def _corners(points: Floats) -> Floats:

@@ -10,7 +10,7 @@ from optviz.scenes.plane import Plane, visible
 from optviz.scenes.shapes import Changes
 from optviz.solving.results import RunResult, Solution
 
-_SIGNS = {"<=": "≤", ">=": "≥", "==": "=", "-": "−", "*": "·"}
+_SIGNS = {"<=": " ≤ ", ">=": " ≥ ", "==": " = ", "-": "−", "*": "·"}
 _RAISED, _LOWERED = (str.maketrans("0123456789", to) for to in ("⁰¹²³⁴⁵⁶⁷⁸⁹", "₀₁₂₃₄₅₆₇₈₉"))
 _LONGEST_CONSTRAINT = 36  # characters
 
@@ -20,11 +20,15 @@ def constraint_label(typed: str) -> str:
     text = re.sub(
         r"\^(\d+)(?![\d.^]|[eE][-+]?\d)",
         lambda power: power[1].translate(_RAISED),
-        " ".join(typed.replace("**", "^").split()),
+        typed.replace("**", "^"),
     )
-    text = re.sub(r"[<>=]=|[-*]", lambda sign: _SIGNS[sign[0]], text)
+    text = " ".join(re.sub(r"[<>=]=|[-*]", lambda sign: _SIGNS[sign[0]], text).split())
     half = _LONGEST_CONSTRAINT // 2
-    return text if len(text) <= _LONGEST_CONSTRAINT else f"{text[: half - 1]}…{text[-half:]}"
+    return (
+        text
+        if len(text) <= _LONGEST_CONSTRAINT
+        else f"{text[: half - 1].rstrip()}…{text[-half:].lstrip()}"
+    )
 
 
 def subscript(index: int) -> str:

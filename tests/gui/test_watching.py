@@ -117,6 +117,18 @@ def test_dragging_the_edge_of_the_set_holds_its_level(zigzag):
     assert zigzag.experiment.view.level is None
 
 
+def test_dragging_a_level_up_to_the_optimum_closes_the_gap(launch):
+    user = launch("optimality")
+    user.press("End")
+    assert "separates the two sets" in user.legend()
+    edge = user.at(3, 1.6 - np.sqrt(0.5))
+    user.drag(user.canvas.viewport(), edge, user.at(3, 0.4))
+    assert user.experiment.view.level == pytest.approx(3 * 1.2**2, rel=0.04)
+    assert "separates the two sets" in user.legend()
+    user.drag(user.canvas.viewport(), user.at(3, 0.4), user.at(3, 0))
+    assert "separates the two sets" not in user.legend()
+
+
 def test_dragging_the_start_moves_whole_paths_and_is_one_undo(zigzag):
     zigzag.press("Home")
     box, whole = zigzag.canvas.area.box, []
@@ -186,7 +198,10 @@ def test_every_preset_opens_and_draws(launch):
         assert shown[0].view == user.experiment.tab, name
         assert len(shown) == 2 or user.experiment.tab == "sets", name
         for plot in shown:
-            assert like(pixels(plot.canvas), GD, 40).sum() > 20, (name, plot.view)
+            rows = pixels(plot.canvas)
+            has_runs = plot.view in ("landscape", "surface", "convergence")
+            coloured = like(rows, GD) if has_runs else np.ptp(rows, axis=-1) > 80
+            assert coloured.sum() > 20, (name, plot.view)
 
 
 LONG = """

@@ -101,14 +101,14 @@ def test_a_multiplier_that_is_rounding_error_is_not_named():
 @pytest.mark.parametrize(
     ("typed", "shown"),
     [
-        ("x^2 + y**12 <= 2*b", "x² + y¹² ≤ 2·b"),
+        ("x^2 + y**12<=2*b", "x² + y¹² ≤ 2·b"),
         ("x^2.5 - x^25e-1 >= y^-1", "x^2.5 − x^25e−1 ≥ y^−1"),
         ("x^2^3 == 1", "x^2³ = 1"),
         ("x + " * 20 + "y <= 7", "x + x + x + x + x…x + x + x + y ≤ 7"),
     ],
 )
 def test_constraints_are_printed_without_changing_their_meaning(typed, shown):
-    assert constraint_label(typed).replace("… ", "…") == shown
+    assert constraint_label(typed) == shown
 
 
 @pytest.mark.parametrize("seed", range(12))
