@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from optviz.arrays import Floats
+from optviz.engine.jit import Kernel
+from optviz.engine.pointers import Vector
 
 ROUNDING = float(np.finfo(float).eps)
 PARALLEL = 1e-13  # radians: directions closer than this differ only by rounding
@@ -94,24 +96,30 @@ def hull_order(points: Floats) -> list[int]:
         return [0]
     if np.abs(offsets @ turned(unit(offsets[last]))).max() <= noise:
         return [first, last]
-    places, order = points.tolist(), np.lexsort(points.T[::-1]).tolist()
-
-    def chain(indices: list[int]) -> list[int]:
-        kept: list[int] = []
-        for index in indices:
-            x, y = places[index]
-            while len(kept) > 1:
-                (ax, ay), (bx, by) = places[kept[-2]], places[kept[-1]]
-                if (bx - ax) * (y - ay) > (by - ay) * (x - ax):
-                    break
-                kept.pop()
-            kept.append(index)
-        return kept[:-1]
-
-    corners = np.array(chain(order) + chain(order[::-1]))
+    order, kept = np.lexsort(points.T[::-1]), Vector(np.empty(2 * len(points)))
+    count = _chains(Vector(points[order]), len(points), kept)
+    corners = order[kept.array[:count].astype(int)]
     # An edge as short as rounding error has no direction.
     sides = length(points[corners] - np.roll(points[corners], 1, 0))
     return list(corners[sides > max(noise, 1e-11 * sides.max())].tolist())
+
+
+@Kernel
+def _chains(points: Vector, count: int, kept: Vector) -> int:
+    """Number the corners among sorted points: out along the lower side, and back above."""
+    size = floor = 0
+    for k in range(2 * count - 1):
+        index = k if k < count else 2 * count - 2 - k
+        floor = size - 1 if k == count else floor
+        while size > floor + 1:
+            a, b = 2 * int(kept[size - 2]), 2 * int(kept[size - 1])
+            x, y = points[2 * index] - points[a], points[2 * index + 1] - points[a + 1]
+            if (points[b] - points[a]) * y > (points[b + 1] - points[a + 1]) * x:
+                break
+            size -= 1
+        kept[size] = index
+        size += 1
+    return size - 1
 
 
 def hull(points: Floats) -> Floats:

@@ -305,7 +305,8 @@ def _ticks(scene: Scene, area: Screen) -> list[list[tuple[float, str]]]:
 def _ground(picture: Picture) -> object:
     """All that the backdrop's image depends on."""
     scene, frame = picture.scene, picture.frame
-    return list(scene.backdrop), scene.box, scene.x, scene.y, frame.theme, picture.ink.image.shape
+    looks = [shape.look for shape in scene.backdrop]
+    return looks, scene.box, scene.x, scene.y, frame.theme, picture.ink.image.shape
 
 
 def _backdrop(scene: Scene, frame: Frame) -> QImage:

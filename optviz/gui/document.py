@@ -22,6 +22,7 @@ def substance(experiment: Experiment) -> dict[str, Any]:
 
 class Document(QObject):
     changed = Signal()
+    revised = Signal()  # changed in a way that the forms show, as dragging a level is not
     opened = Signal()  # another experiment, rather than an edit of this one
 
     def __init__(self, experiment: Experiment, parent: QObject) -> None:
@@ -43,6 +44,7 @@ class Document(QObject):
         self._saved = substance(experiment), experiment.original_text
         self._gesture = None
         self.changed.emit()
+        self.revised.emit()
 
     @property
     def is_modified(self) -> bool:
@@ -65,7 +67,7 @@ class Document(QObject):
         self._gesture = None
 
     def replace(self, experiment: Experiment, name: str, continues: bool = False) -> bool:
-        same = (experiment, substance(experiment)) == (self.experiment, substance(self.experiment))
+        same = experiment == self.experiment and substance(experiment) == substance(self.experiment)
         if not same:
             self._gesture = None
             self.history.push(_Change(self, experiment, name, continues))
@@ -77,8 +79,12 @@ class Document(QObject):
             self.adopt(self.experiment.edited({("view", key): value}))
 
     def adopt(self, experiment: Experiment) -> None:
-        self.experiment = experiment
+        before, self.experiment = self.experiment, experiment
         self.changed.emit()
+        is_same = experiment.model_copy(update={"view": before.view}) == before
+        old, new = before.view, experiment.view
+        if not is_same or new == old or new.follow != old.follow:
+            self.revised.emit()
 
 
 class _Change(QUndoCommand):

@@ -38,7 +38,7 @@ class Notes(QTextBrowser):
         self.setAccessibleName("Notes")
         self.setPlaceholderText("No notes. Edit ▸ Notes… adds some.")
         self.document().setDocumentMargin(10)
-        context.document.changed.connect(self._refresh)
+        context.document.revised.connect(self._refresh)
         context.look.changed.connect(self._refresh)
         self._refresh()
 

@@ -105,7 +105,7 @@ class Plot(QWidget):
     def _take_solution(self) -> None:
         before, solution = self._taken, self._context.session.solution
         self._taken = solution
-        if self.view != "surface" and before and solution and _has_only_turned(before, solution):
+        if before and solution and _is_unaffected(self.view, before, solution):
             return
         if solution and (subject := _subject(self.view, solution)) != self._subject:
             if self._subject is _NEW:  # not at every keystroke, which would shake the plot
@@ -213,12 +213,15 @@ class Plot(QWidget):
             sys.excepthook(type(error), error, error.__traceback__)
 
 
-def _has_only_turned(before: Solution, now: Solution) -> bool:
-    """Whether nothing has changed but `[view.surface]`, which no other view need redraw for."""
+def _is_unaffected(name: str, before: Solution, now: Solution) -> bool:
+    """Whether all that changed is a `[view]` key that is dragged, and that this view ignores."""
+    ignored = {"surface": [], "convergence": ["surface", "level", "section"]}.get(name, ["surface"])
     old, new = before.experiment.view, now.experiment.view
     is_alike = before.runs is now.runs and before.problem is now.problem
     changed = [key for key, value in new if value != getattr(old, key)]
-    return is_alike and before.progress == now.progress and changed == ["surface"]
+    return (
+        is_alike and before.progress == now.progress and len(changed) == 1 and changed[0] in ignored
+    )
 
 
 def _subject(name: str, solution: Solution) -> object:

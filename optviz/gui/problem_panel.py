@@ -66,7 +66,7 @@ class ProblemPanel(QWidget):
         )
         self.formula.finished.connect(context.document.end_gesture)
         self.more.toggled.connect(self._refresh)
-        context.document.changed.connect(self._refresh)
+        context.document.revised.connect(self._refresh)
         context.session.state_changed.connect(self._show_fault)
         self._refresh()
 

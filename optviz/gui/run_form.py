@@ -47,7 +47,7 @@ class RunForm(QWidget):
             column.addWidget(widget)
         column.addStretch()
         self.more.toggled.connect(self._refresh)
-        context.document.changed.connect(self._refresh)
+        context.document.revised.connect(self._refresh)
         context.session.solved.connect(self._show_outcome)
         self._refresh()
 

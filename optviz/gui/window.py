@@ -97,7 +97,7 @@ class MainWindow(QMainWindow):
     def _connect(self) -> None:
         context = self.context
         context.look.changed.connect(self._restyle)
-        context.document.changed.connect(self._retitle)
+        context.document.revised.connect(self._retitle)
         context.document.opened.connect(self._focus_plot)
         context.document.changed.connect(self._show_panel)
         context.session.state_changed.connect(self._show_notice)

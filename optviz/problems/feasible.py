@@ -71,6 +71,12 @@ class FeasibleSet:
             return np.clip(points, self.constraints.lower, self.constraints.upper)
         return self._project(self._block, points)[0]
 
+    def start_for(self, typed: Floats) -> Floats:
+        """The nearest feasible point, or the typed one if it misses only by rounding."""
+        nearest, c = self.nearest(typed), self.constraints
+        is_close = np.abs((nearest - typed) / self.scale).max() <= 1e-14 * self.size
+        return typed if is_close and ((c.lower <= typed) & (typed <= c.upper)).all() else nearest
+
     def holds(self, points: Floats) -> Mask:
         gaps = np.abs((self.nearest(points) - points) / self.scale).max(-1)
         return np.asarray(

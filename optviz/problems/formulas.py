@@ -98,7 +98,7 @@ class _Builder:
         typed = self._per_variable("start", spec.start, _COORDINATES)
         scale = self._per_variable("scale", spec.scale, ProblemSpec.limits("scale"), default=1)
         feasible = self._feasible(scale, typed)
-        start = feasible.point if feasible else typed
+        start = feasible.start_for(typed) if feasible else typed
         laws = self._laws()
         sample = mean = self._function("drift" if spec.drift else "objective")
         if spec.mean is not None:

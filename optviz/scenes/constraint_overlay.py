@@ -1,5 +1,6 @@
 """Constraints on the landscape and the graph: the feasible set, projections, the central path."""
 
+from collections import deque
 from functools import lru_cache
 
 import numpy as np
@@ -20,13 +21,14 @@ _CLOSE = 0.12  # pixels by which an outline may miss a curve
 _RECENT_STEPS = 8
 _VISIBLE = 3  # pixels: a shorter projection is not drawn
 _central_path = lru_cache(maxsize=2)(central_path)
+_recent: deque[tuple[object, Floats]] = deque(maxlen=1)
 
 
 def constraint_overlay(ground: Ground) -> Overlay:
     feasible = ground.problem.feasible
     if feasible is None:
         return Overlay()
-    corners = outline(ground, feasible)
+    corners = _recent_outline(ground, feasible)
     backdrop, remarks = _feasible_set(ground, corners), []
     if not len(corners):
         remarks.append("no feasible point is in view")
@@ -41,6 +43,15 @@ def constraint_overlay(ground: Ground) -> Overlay:
         lambda t: [*_projections(ground, t), *marks.at(t)],
         [*remarks, *marks.remarks],
     )
+
+
+def _recent_outline(ground: Ground, feasible: FeasibleSet) -> Floats:
+    """The last is kept, since dragging a level or a gain leaves it as it is."""
+    key = ground.plane, ground.box, ground.frame.width, ground.frame.height
+    corners = next((corners for known, corners in list(_recent) if known == key), None)
+    if corners is None:
+        _recent.append((key, corners := outline(ground, feasible)))
+    return corners
 
 
 def outline(ground: Ground, feasible: FeasibleSet) -> Floats:

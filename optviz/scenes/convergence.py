@@ -18,6 +18,7 @@ from optviz.solving.results import RunResult, Solution
 from optviz.solving.status import FAILURES
 
 _MOST_DECADES = 14  # below that, one run's rounding errors would flatten every other run
+_WHOLE_DECADES = 19  # unless this many show every run to its end
 _DECADES_OF_DIVERGENCE = 3
 _DOTTED_ROWS = 60
 _LOG_ZERO = -0.4  # where a count of 0 sits on a log axis
@@ -188,7 +189,7 @@ def _height_axis(
             settled = all(end < start + 2 * _DECADES_OF_DIVERGENCE for end in ends)
             room: float = _DECADES_OF_DIVERGENCE * (2 if all(failed) else 1)
             high = min(high, max([start, *ends] if settled else [start]) + room)
-            low = max(low, start - _MOST_DECADES)
+            low = low if low > start - _WHOLE_DECADES else start - _MOST_DECADES
         else:
             room = (
                 (start - sound.min()) or abs(start) or float(np.median(np.abs(everything))) or 1.0

@@ -5,8 +5,11 @@ sizes are in pixels of 1/96 inch. A shape with a `label` appears in the legend.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from functools import cached_property
 from typing import Literal
+
+import numpy as np
 
 from optviz.arrays import Floats, Ints
 from optviz.scenes.axes import Axis
@@ -41,6 +44,12 @@ class Shape:
     alpha: float = field(default=1.0, kw_only=True)
     label: str = field(default="", kw_only=True)
     handle: Handle | None = field(default=None, kw_only=True)
+
+    @cached_property
+    def look(self) -> object:
+        """Equal for shapes that paint the same."""
+        values = (getattr(self, entry.name) for entry in fields(self))
+        return type(self), [v.tobytes() if isinstance(v, np.ndarray) else v for v in values]
 
 
 @dataclass(frozen=True, eq=False)
