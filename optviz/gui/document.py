@@ -16,7 +16,9 @@ _UNDO_STEPS = 1000
 
 def substance(experiment: Experiment) -> dict[str, Any]:
     """Everything but how it is being looked at."""
-    content = {key: value for key, value in experiment.content().items() if key != "view"}
+    content = experiment.model_dump(
+        exclude={"view"}, exclude_unset=True, exclude_none=True, warnings=False
+    )
     return content | {"variables": list(experiment.problem.start)}
 
 

@@ -68,7 +68,7 @@ class SetsPanel(QWidget):
         self.heading.setMinimumWidth(1)
         self._lay_out()
         self.list.currentItemChanged.connect(self._select)
-        context.document.revised.connect(self._refresh)
+        context.document.changed.connect(self._refresh)
         context.look.changed.connect(self._refresh)
         context.session.state_changed.connect(self._show_fault)
         self._refresh()
