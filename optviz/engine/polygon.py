@@ -30,21 +30,22 @@ def project_on_polygon(block: Vector, x: Vector, metric: Vector) -> bool:
     u, v = u - share * a * wide, v - share * b * tall
     slide = 0.0
     for k in range(0, 3 * count, 3):
-        excess = _excess(edges, k, u, v)
-        if excess > 0 and (edges[k] != a or edges[k + 1] != b):
+        excess, error = _excess(edges, k, u, v)
+        if excess > error and (edges[k] != a or edges[k + 1] != b):
             needed = excess / (edges[k] * b - edges[k + 1] * a)
             slide = needed if abs(needed) > abs(slide) else slide
     u, v = u - slide * b, v + slide * a
     holds = gap < _FAR * (abs(u) + abs(v) + fact(block, Fact.SPAN.value)) and abs(slide) < 1e300
     for k in range(0, 3 * count if slide else 0, 3):
-        holds &= _excess(edges, k, u, v) <= 4 * ROUNDING * (gap + abs(slide))
+        excess, error = _excess(edges, k, u, v)
+        holds &= excess <= error + 4 * ROUNDING * (gap + abs(slide))
     if holds:
         x[0], x[1] = min(max(u, lower[0]), upper[0]), min(max(v, lower[1]), upper[1])
     return holds
 
 
 @part
-def _excess(edges: Vector, k: int, u: float, v: float) -> float:
-    """How far the point is beyond an edge, less what may be rounding error."""
+def _excess(edges: Vector, k: int, u: float, v: float) -> tuple[float, float]:
+    """How far the point is beyond an edge, and the rounding error of that."""
     across, up = edges[k] * u, edges[k + 1] * v
-    return across + up - edges[k + 2] - 4 * ROUNDING * (abs(across) + abs(up))
+    return across + up - edges[k + 2], 4 * ROUNDING * (abs(across) + abs(up))

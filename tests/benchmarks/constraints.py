@@ -14,7 +14,7 @@ SETS = [
 
 
 def solver(method, constraints):
-    problem = {"objective": "(1 - x)^2 + 5(y - x^2)^2", "noise": 0.1, "start": {"x": -0.5, "y": 1}}
+    problem = {"objective": "(1 - x)^2 + 5(y - x^2)^2", "noise": 0.1, "start": {"x": 0.4, "y": 0.6}}
     run = {"method": method, "step": "0.05/(t + 20)^0.602", "iterations": STEPS}
     content = {"problem": problem | {"subject_to": constraints}, "run": [run]}
     return lambda: optviz.run(optviz.Experiment.of(content))
