@@ -140,20 +140,30 @@ def halfplanes(corners: Floats) -> tuple[Floats, Floats]:
 def edges(normals: Floats, limits: Floats, slack: float) -> Edges:
     """What the other half-planes leave of each one's boundary, if that is anything."""
     feet, ways = normals * limits[:, None], turned(normals)
-
-    def stretch(lines: Floats) -> Floats:
-        rates, rooms = lines[:, 2:] @ normals.T, limits - lines[:, :2] @ normals.T
-        ahead, behind = rates > PARALLEL, rates < -PARALLEL
-        shut = (~ahead & ~behind & (rooms < -slack - 16 * ROUNDING * np.abs(limits))).any(1)
-        with np.errstate(all="ignore"):
-            stops = rooms / rates
-        low = np.where(behind, stops, -np.inf).max(1, initial=-np.inf)
-        high = np.where(ahead, stops, np.inf).min(1, initial=np.inf)
-        return np.column_stack([low, np.where(shut, -np.inf, high), shut])
-
-    low, high, shut = in_blocks(stretch, np.hstack([feet, ways]), len(normals)).T
-    kept = (shut == 0) & (low <= high + slack)
+    low, high = np.empty((2, len(limits)))
+    _stretches(Vector(normals), Vector(limits), len(limits), slack, Vector(low), Vector(high))
+    kept = low <= high + slack
     return Edges(feet[kept], ways[kept], low[kept], high[kept])
+
+
+@Kernel
+def _stretches(
+    normals: Vector, limits: Vector, count: int, slack: float, low: Vector, high: Vector
+) -> None:
+    """How far along each boundary, from its foot, the others allow. `low` is NaN if nowhere."""
+    for i in range(count):
+        a, b, first, last = normals[2 * i], normals[2 * i + 1], -np.inf, np.inf
+        for j in range(count):
+            rate = a * normals[2 * j + 1] - b * normals[2 * j]
+            room = limits[j] - limits[i] * (a * normals[2 * j] + b * normals[2 * j + 1])
+            if rate > PARALLEL:
+                last = min(last, room / rate)
+            elif rate < -PARALLEL:
+                first = max(first, room / rate)
+            elif room < -slack - 16 * ROUNDING * abs(limits[j]):
+                first = np.nan
+                break
+        low[i], high[i] = first, last
 
 
 def polygon_within(normals: Floats, limits: Floats, window: Window) -> Floats:

@@ -42,7 +42,7 @@ def stream_states(seed: int, count: int) -> Ints:
 
 
 @cache
-def _pool(process: int) -> ThreadPoolExecutor:
+def pool(process: int) -> ThreadPoolExecutor:
     """One pool to a process: a forked child has none of its parent's threads."""
     return ThreadPoolExecutor(CORES, thread_name_prefix="optviz-engine")
 
@@ -101,7 +101,7 @@ class Ensemble:
             bounds, thread = edges[share : share + 2], self._threads[share]
             advance(self.oracle, self.recipe, self._replicates, bounds, leg, log, thread)
 
-        others = [_pool(os.getpid()).submit(take, share) for share in range(1, shares)]
+        others = [pool(os.getpid()).submit(take, share) for share in range(1, shares)]
         take(0)
         for other in others:
             other.result()

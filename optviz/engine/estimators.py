@@ -107,11 +107,14 @@ def _random_difference(walk: Walk, width: float, keep: float) -> float:
             bits, left = bits >> 1, left - 1
         else:
             delta = work.delta[i] * stretch
-        work.delta[i] = delta
         reach = width * delta * oracle.scale[i]
-        work.probe[i], work.trial[i] = x[i] + reach, x[i] - back * reach
-    if recipe.clip_probes:
-        _clip_probes(walk)
+        ahead, behind = x[i] + reach, x[i] - back * reach
+        if recipe.clip_probes:  # Δ then allows for the probes' real distance
+            low, high, wanted = work.lower[i], work.upper[i], ahead - behind
+            if abs(reach) > min(x[i] - low, high - x[i]):
+                ahead, behind = min(max(ahead, low), high), min(max(behind, low), high)
+                delta *= wanted / (ahead - behind) if ahead != behind else 0.0
+        work.delta[i], work.probe[i], work.trial[i] = delta, ahead, behind
     weight = 1 / ((1 + back) * width * recipe.batch)
     draw(oracle, walk.rng, work.draw)
     above = noisy_value(oracle, walk.rng, work.probe, work.draw)
@@ -122,18 +125,6 @@ def _random_difference(walk: Walk, width: float, keep: float) -> float:
     for i in range(oracle.dimension):
         _add(walk, i, slope * work.delta[i], keep)
     return abs(above) + abs(below)
-
-
-@part
-def _clip_probes(walk: Walk) -> None:
-    """Keep both probes within the bounds, and let each entry of Δ allow for their real distance."""
-    work = walk.work
-    for i in range(walk.oracle.dimension):
-        ahead, behind, low, high = work.probe[i], work.trial[i], work.lower[i], work.upper[i]
-        if abs(ahead - walk.x[i]) > min(walk.x[i] - low, high - walk.x[i]):
-            work.probe[i], work.trial[i] = min(max(ahead, low), high), min(max(behind, low), high)
-            gap = work.probe[i] - work.trial[i]
-            work.delta[i] *= (ahead - behind) / gap if gap else 0.0
 
 
 @part

@@ -10,7 +10,6 @@ from optviz.engine.estimators import estimate
 from optviz.engine.exact import exact_update
 from optviz.engine.jit import Kernel, part
 from optviz.engine.layout import (
-    FAR,
     Estimator,
     Lapack,
     Oracle,
@@ -25,9 +24,6 @@ from optviz.engine.pointers import Vector, shifted
 from optviz.engine.readings import can_afford
 from optviz.engine.updates import steer
 from optviz.engine.vectors import copy
-
-_OVERFLOWING = FAR**2  # an infinite slope below this value of f is a cusp, not an overflow
-_VANISHED = 1e-300  # a smaller gradient has lost its digits to underflow
 
 
 class Replicates(NamedTuple):

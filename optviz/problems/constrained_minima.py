@@ -19,7 +19,7 @@ from optviz.problems.descent import (
 from optviz.problems.feasible import FeasibleSet
 from optviz.problems.minima import COARSE_ROWS, is_lower_far_off, shortlist, verify
 from optviz.problems.problem import Problem
-from optviz.problems.scatter import scatter
+from optviz.problems.scatter import distinct, scatter
 from optviz.problems.shape import Shape, blur, extent, local_model
 
 _OPERATIONS = 5e7
@@ -42,7 +42,8 @@ def find_constrained_minima(problem: Problem) -> Work[Floats | Shape]:
     ends = yield from settle(problem, points)
     if (ends.stops == Stop.UNBOUNDED).any():
         return Shape.UNBOUNDED
-    found = yield from verify(problem, ends)
+    apart = distinct(problem, ends.points, 1e-10)  # many starts end at one point, to be judged once
+    found = yield from verify(problem, Ends(ends.points[apart], ends.stops[apart]))
     interior = _feasible(problem).interior if found is Shape.OTHER else None
     if interior and problem.is_convex:  # no descent can leave a start such as √(xy) has at 0
         found = yield from verify(problem, (yield from settle(problem, interior[1][None])))

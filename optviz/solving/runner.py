@@ -1,11 +1,13 @@
 """Takes one run forward, a slice of time at a go."""
 
+import os
 import time
+from concurrent.futures import Future
 from dataclasses import replace
 
 import numpy as np
 
-from optviz.engine.ensemble import Ensemble, Stream, seeds
+from optviz.engine.ensemble import CORES, Ensemble, Stream, pool, seeds
 from optviz.engine.layout import Estimator, Keeping, Recipe, Search, Stop
 from optviz.engine.loop import Leg
 from optviz.engine.pointers import Vector
@@ -55,6 +57,7 @@ class Runner:
         self._t = 0
         self._pace = _OPERATIONS_PER_SECOND / (_operations(problem, plan) * plan.replicates)
         self._longest = _LONGEST_LEG
+        self._ahead: dict[tuple[int, int], Future[Leg]] = {}
         self._result: tuple[Optimum | None, RunResult] | None = None
 
     @property
@@ -72,7 +75,7 @@ class Runner:
             journal.thin()
         length = int(np.clip(self._pace * seconds, 1, self._longest))
         last = min(self._t + (min(length, journal.room) if first_runs else length), self._horizon)
-        leg = self._leg(last)
+        leg = self._next_leg(last)
         if first_runs:
             self._ensemble.advance(leg, journal.log(last), 0, 1)
             journal.reached(int(self._states["t"][0]))
@@ -85,13 +88,21 @@ class Runner:
         if not self._ensemble.is_running:
             self._finish()
 
-    def _leg(self, last: int) -> Leg:
-        t = np.arange(self._t + 1, last + 1)
+    def _next_leg(self, last: int) -> Leg:
+        """While one path takes a long leg, an idle core works out the gains of the next."""
+        ready, self._ahead = self._ahead.get((self._t, last)), {}
+        if last - self._t == _LONGEST_LEG and last < self._horizon and self.plan.replicates < CORES:
+            following = last, min(last + _LONGEST_LEG, self._horizon)
+            self._ahead[following] = pool(os.getpid()).submit(self._leg, *following)
+        return ready.result() if ready else self._leg(self._t, last)
+
+    def _leg(self, first: int, last: int) -> Leg:
+        t = np.arange(first + 1, last + 1)
         # One visit past the last update lets the loop look at the last point, and stop.
         spare = int(last == self._horizon)
         steps, widths = np.ones((2, len(t) + spare))
         steps[: len(t)], widths[: len(t)] = self._gains.step.at(t), self._gains.perturbation.at(t)
-        return Leg(self._t, last + spare, Vector(steps), Vector(widths))
+        return Leg(first, last + spare, Vector(steps), Vector(widths))
 
     def cancel(self) -> None:
         if self.is_running:
