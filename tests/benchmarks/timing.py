@@ -11,6 +11,7 @@ def nanoseconds_per_step(solvers):
     times = [[] for _ in solvers]
     for _ in range(REPEATS + 1):
         for (solve, steps), taken in zip(solvers, times, strict=True):
+            time.sleep(0.05)  # so that the last contestant's threads have stopped spinning
             began = time.perf_counter()
             solve()
             taken.append((time.perf_counter() - began) / steps * 1e9)
