@@ -5,6 +5,7 @@ import math
 from optviz.engine.jit import part
 from optviz.engine.layout import STEEPEST, Directions, Estimator, Stop, Walk
 from optviz.engine.readings import can_afford, draw, noisy_gradient, noisy_value
+from optviz.engine.streams import normal, random_bits
 from optviz.engine.vectors import copy, dot
 
 _SIGNS_PER_DRAW = 53  # the random bits in one uniform double
@@ -102,7 +103,7 @@ def _random_difference(walk: Walk, width: float, keep: float) -> float:
     for i in range(oracle.dimension):
         if signs:
             if left == 0:
-                bits, left = int(walk.rng.random() * 2.0**_SIGNS_PER_DRAW), _SIGNS_PER_DRAW
+                bits, left = random_bits(walk.rng), _SIGNS_PER_DRAW
             delta = float(2 * (bits & 1) - 1)
             bits, left = bits >> 1, left - 1
         else:
@@ -132,7 +133,7 @@ def _normal_direction(walk: Walk) -> float:
     """Fill `work.delta` with normal draws, and return what stretches it to its proper length."""
     delta, dimension = walk.work.delta, walk.oracle.dimension
     for i in range(dimension):
-        delta[i] = walk.rng.standard_normal()
+        delta[i] = normal(walk.rng)
     if walk.recipe.directions == Directions.NORMAL:
         return 1.0
     return math.sqrt(dimension / dot(delta, delta, dimension))

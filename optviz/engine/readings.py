@@ -8,6 +8,7 @@ from optviz.engine.barrier import add_barrier, add_barrier_bend, along_equalitie
 from optviz.engine.jit import part, routine
 from optviz.engine.layout import Keeping, Law, Oracle, Walk
 from optviz.engine.pointers import Vector, call, shifted
+from optviz.engine.streams import normal
 from optviz.engine.vectors import clear
 
 
@@ -82,7 +83,7 @@ def _draw_all(laws: Vector, count: int, rng: np.random.Generator, out: Vector) -
     for j in range(count):
         law, first, second = laws[3 * j], laws[3 * j + 1], laws[3 * j + 2]
         if law == Law.NORMAL.value:
-            out[j] = first + second * rng.standard_normal()
+            out[j] = first + second * normal(rng)
         elif law == Law.UNIFORM.value:
             out[j] = first + (second - first) * rng.random()
         elif law == Law.EXPONENTIAL.value:
@@ -110,7 +111,7 @@ def sample_value(oracle: Oracle, x: Vector, drawn: Vector) -> float:
 
 @part
 def noisy_value(oracle: Oracle, rng: np.random.Generator, x: Vector, drawn: Vector) -> float:
-    noise = oracle.noise * rng.standard_normal() if oracle.noise else 0.0
+    noise = oracle.noise * normal(rng) if oracle.noise else 0.0
     return sample_value(oracle, x, drawn) + noise
 
 
@@ -122,7 +123,7 @@ def noisy_gradient(
     value: float = call(oracle.sample_gradient, (x, drawn, oracle.parameters, x, out))
     for i in range(oracle.dimension):
         spread = oracle.gradient_noise[i]
-        noise = spread * rng.standard_normal() if spread else 0.0
+        noise = spread * normal(rng) if spread else 0.0
         out[i] = (out[i] + noise) * oracle.scale[i]
     return value
 

@@ -156,6 +156,7 @@ class Problem:
 
     def read(self, points: Floats, rng: np.random.Generator, sharing: int, slopes: bool) -> Floats:
         """Noisy values, or gradients in units of x/scale, as a method would read them."""
+        assert isinstance(rng.bit_generator, np.random.SFC64), "the engine steps its state itself"
         values, out = np.empty(len(points)), np.empty(points.shape if slopes else 0)
         oracle, drawn = self.oracle(sampled_gradients=slopes), Vector(np.empty(len(self.laws)))
         at = Vector(points)
