@@ -20,7 +20,7 @@ class Vector:
 
     def __init__(self, array: Floats) -> None:
         self.array = np.ascontiguousarray(array, dtype=np.float64)
-        self.address = self.array.ctypes.data
+        self.address = self.array.__array_interface__["data"][0]  # `ctypes` imports every time
 
     def __getitem__(self, index: int) -> float:
         return float(self.array.flat[index])

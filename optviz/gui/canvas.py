@@ -45,6 +45,7 @@ class Canvas(pg.PlotWidget):  # type: ignore[misc]
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent, enableMenu=False)
         self.picture: Picture | None = None
+        self._ticks: object = None
         self.moment = Moment()
         self.notice = ""
         self._backdrop = QImage()
@@ -123,8 +124,10 @@ class Canvas(pg.PlotWidget):  # type: ignore[misc]
         self._layer.update()
         if self.picture:
             ticks = _ticks(self.picture.scene, self.area)
-            for side, marks in zip(self._sides, ticks, strict=True):
-                side.setTicks([marks])
+            if ticks != self._ticks:  # setting them makes the axes lay out their text again
+                self._ticks = ticks
+                for side, marks in zip(self._sides, ticks, strict=True):
+                    side.setTicks([marks])
             widest = max(
                 (self.fontMetrics().horizontalAdvance(text) for _, text in ticks[1]), default=0
             )
