@@ -1,14 +1,15 @@
-"""Compiles the kernels. That holds the GIL for seconds, so the window has another process do it."""
+"""Compiles the kernels. That holds the GIL for seconds, so the window has other processes do it."""
 
 import subprocess
 import sys
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import optviz.scenes.ink
 import optviz.scenes.views  # importing registers the kernels
 from optviz.engine.jit import KERNELS
+from optviz.engine.loop import advance
 
 
 def is_compiled() -> bool:
@@ -17,13 +18,20 @@ def is_compiled() -> bool:
 
 def compile_apart(abandoned: Callable[[], bool]) -> None:
     """Fill the cache on disk. Should that fail, each kernel is compiled when first called."""
-    command = [sys.executable, "-m", __name__]
-    home = Path(optviz.__file__).parents[1]  # so the child finds this very copy
-    with suppress(OSError), subprocess.Popen(command, cwd=home, stderr=subprocess.DEVNULL) as child:
-        while child.poll() is None:
+    home = Path(optviz.__file__).parents[1]  # so the children find this very copy
+    with suppress(OSError), ExitStack() as stack:
+        children = [
+            stack.enter_context(
+                subprocess.Popen(
+                    [sys.executable, "-m", __name__, share], cwd=home, stderr=subprocess.DEVNULL
+                )
+            )
+            for share in ("loop", "rest")  # the loop takes longer than all the rest
+        ]
+        while running := [child for child in children if child.poll() is None]:
             with suppress(subprocess.TimeoutExpired):
-                child.wait(0.05)
-            if abandoned():
+                running[0].wait(0.05)
+            for child in running if abandoned() else ():
                 child.kill()
 
 
@@ -33,4 +41,6 @@ def load_all() -> None:
 
 
 if __name__ == "__main__":
-    load_all()
+    for wanted in KERNELS:
+        if (wanted is advance) == (sys.argv[1:] == ["loop"]):
+            wanted.load()
