@@ -26,7 +26,7 @@ def table(solution: Solution) -> str:
         heading = f"Optimum ({source}): f = {optimum.f:.10g} at {point(optimum.x)}"
     for label, multiplier in optimum.multipliers.items() if optimum else ():
         heading += f"\n  {label} is active, with multiplier {multiplier:.6g}"
-    if (solution.problem.start != solution.problem.typed_start).any():
+    if solution.problem.start_was_projected:
         heading += (
             f"\nThe start was not feasible, and was projected to {point(solution.problem.start)}."
         )

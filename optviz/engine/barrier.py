@@ -10,7 +10,7 @@ from optviz.engine.curves import bend_of_curve, read_curve
 from optviz.engine.fence import Fact, Fence, unpack
 from optviz.engine.jit import part, routine
 from optviz.engine.pointers import Vector, shifted
-from optviz.engine.vectors import dot
+from optviz.engine.vectors import dot, remove_span
 
 _PULL_RADIUS = 10  # spans of the set, within which the pull is negligible
 
@@ -84,9 +84,4 @@ def add_barrier_bend(
 def along_equalities(block: Vector, vector: Vector) -> None:
     """Remove from a vector, in units of x/scale, whatever would break an equality."""
     fence = unpack(block)
-    for _ in range(2):  # once is not enough where little is left
-        for k in range(int(fence.facts[Fact.LEVELS.value])):
-            axis = shifted(fence.levels, k * fence.dimension)
-            share = dot(axis, vector, fence.dimension)
-            for i in range(fence.dimension):
-                vector[i] -= share * axis[i]
+    remove_span(fence.levels, int(fence.facts[Fact.LEVELS.value]), vector, fence.dimension)

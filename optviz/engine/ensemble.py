@@ -41,8 +41,12 @@ def stream_states(seed: int, count: int) -> Ints:
     return np.random.PCG64(seeds(seed, Stream.PATHS)).random_raw((count, 4))
 
 
+def pool() -> ThreadPoolExecutor:
+    return _pool_of(os.getpid())
+
+
 @cache
-def pool(process: int) -> ThreadPoolExecutor:
+def _pool_of(process: int) -> ThreadPoolExecutor:
     """One pool to a process: a forked child has none of its parent's threads."""
     return ThreadPoolExecutor(CORES, thread_name_prefix="optviz-engine")
 
@@ -101,7 +105,7 @@ class Ensemble:
             bounds, thread = edges[share : share + 2], self._threads[share]
             advance(self.oracle, self.recipe, self._replicates, bounds, leg, log, thread)
 
-        others = [pool(os.getpid()).submit(take, share) for share in range(1, shares)]
+        others = [pool().submit(take, share) for share in range(1, shares)]
         take(0)
         for other in others:
             other.result()

@@ -7,9 +7,9 @@ from optviz.engine.curves import bend_of_curve, is_smooth
 from optviz.engine.fence import Fact, fact, unpack
 from optviz.engine.jit import part, routine
 from optviz.engine.layout import Keeping, Walk
-from optviz.engine.pointers import Vector, call, shifted
+from optviz.engine.pointers import Vector, call
 from optviz.engine.polygon import project_on_polygon
-from optviz.engine.vectors import dot
+from optviz.engine.vectors import dot, remove_span
 
 
 @part
@@ -33,12 +33,7 @@ def along_face(block: Vector, vector: Vector) -> None:
     fence = unpack(block)
     for i in range(fence.dimension):
         vector[i] = 0.0 if fence.pins[i] else vector[i]
-    for _ in range(2):  # once is not enough where little is left
-        for k in range(int(fence.facts[Fact.ACTIVE.value])):
-            axis = shifted(fence.basis, k * fence.dimension)
-            share = dot(axis, vector, fence.dimension)
-            for i in range(fence.dimension):
-                vector[i] -= share * axis[i]
+    remove_span(fence.basis, int(fence.facts[Fact.ACTIVE.value]), vector, fence.dimension)
 
 
 @routine

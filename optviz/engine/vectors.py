@@ -3,7 +3,7 @@
 import math
 
 from optviz.engine.jit import part, routine
-from optviz.engine.pointers import Vector
+from optviz.engine.pointers import Vector, shifted
 
 
 @part
@@ -47,3 +47,14 @@ def copy(source: Vector, target: Vector, count: int) -> None:
 def clear(target: Vector, count: int) -> None:
     for i in range(count):
         target[i] = 0.0
+
+
+@part
+def remove_span(axes: Vector, rows: int, vector: Vector, count: int) -> None:
+    """Take from a vector its part along some orthonormal rows."""
+    for _ in range(2):  # once is not enough where little is left
+        for k in range(rows):
+            axis = shifted(axes, k * count)
+            share = dot(axis, vector, count)
+            for i in range(count):
+                vector[i] -= share * axis[i]

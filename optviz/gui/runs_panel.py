@@ -4,14 +4,12 @@ import secrets
 from typing import Any
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QColor, QKeyEvent
+from PySide6.QtGui import QColor
 from PySide6.QtWidgets import (
     QHBoxLayout,
-    QHeaderView,
     QLabel,
     QMenu,
     QToolButton,
-    QTreeWidget,
     QTreeWidgetItem,
     QVBoxLayout,
     QWidget,
@@ -23,7 +21,7 @@ from optviz.gui.context import Context
 from optviz.gui.editors import Entry
 from optviz.gui.form import bind
 from optviz.gui.run_form import RunForm, selected
-from optviz.gui.widgets import Remark, button, dot, plain_tip, scrolling
+from optviz.gui.widgets import Remark, Roster, button, dot, plain_tip, scrolling
 from optviz.solving.methods import METHODS, refusal
 from optviz.solving.results import RunResult
 from optviz.solving.status import FAILURES
@@ -39,25 +37,11 @@ _STATUS_WORDS = {
 }
 
 
-class _RunList(QTreeWidget):
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() in (Qt.Key.Key_Up, Qt.Key.Key_Down):
-            super().keyPressEvent(event)
-        else:
-            event.ignore()  # Space and the other arrows are the timeline's
-
-
 class RunsPanel(QWidget):
     def __init__(self, context: Context) -> None:
         super().__init__()
         self._context = context
-        self.list = _RunList(columnCount=2)
-        self.list.setHeaderHidden(True)
-        self.list.setRootIsDecorated(False)
-        self.list.setAccessibleName("Runs")
-        self.list.header().setStretchLastSection(False)
-        self.list.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
-        self.list.header().setSectionResizeMode(1, QHeaderView.ResizeMode.ResizeToContents)
+        self.list = Roster("Runs")
         self.add_menu = QMenu("&Add run", self, toolTipsVisible=True)
         self.add_menu.aboutToShow.connect(self._fill_add_menu)
         self.adder = button("plus", "Add a run", lambda: None, "Add")

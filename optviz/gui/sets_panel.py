@@ -8,11 +8,9 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import (
     QHBoxLayout,
-    QHeaderView,
     QLabel,
     QMenu,
     QToolButton,
-    QTreeWidget,
     QTreeWidgetItem,
     QVBoxLayout,
     QWidget,
@@ -24,7 +22,7 @@ from optviz.experiment.sets import KINDS, Pen, SetSpec, names
 from optviz.gui.context import Context
 from optviz.gui.set_forms import SetForm, StudyForm, chosen, take_pen
 from optviz.gui.style import icon
-from optviz.gui.widgets import Remark, button, dot, scrolling
+from optviz.gui.widgets import Remark, Roster, button, dot, scrolling
 from optviz.scenes.frame import Box
 from optviz.scenes.set_stage import VIEW
 
@@ -41,13 +39,7 @@ class SetsPanel(QWidget):
         super().__init__()
         self._context, self._in_view = context, in_view
         self._listed: object = None
-        self.list = QTreeWidget(columnCount=2)
-        self.list.setHeaderHidden(True)
-        self.list.setRootIsDecorated(False)
-        self.list.setAccessibleName("Sets")
-        self.list.header().setStretchLastSection(False)
-        self.list.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
-        self.list.header().setSectionResizeMode(1, QHeaderView.ResizeMode.ResizeToContents)
+        self.list = Roster("Sets")
         self.add_menu = QMenu("Add a set", self)
         for pen, (symbol, title) in _PENS.items():
             self.add_menu.addAction(icon(symbol), title, partial(take_pen, context, pen))

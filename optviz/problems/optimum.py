@@ -69,11 +69,6 @@ class OptimumSearch:
             self.result = end.value
 
 
-@np.errstate(all="ignore")
-def find_optimum(problem: Problem) -> Optimum | NoOptimum:
-    return finished(_search(problem))
-
-
 def _search(problem: Problem) -> Work[Optimum | NoOptimum]:
     problem = balanced(problem)
     if problem.given_optimum is not None:

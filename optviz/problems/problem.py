@@ -61,6 +61,10 @@ class Problem:
     unused: tuple[str, ...] = ()  # names in `start` that no formula mentions
 
     @property
+    def start_was_projected(self) -> bool:
+        return bool((self.start != self.typed_start).any())
+
+    @property
     def dimension(self) -> int:
         return len(self.variables)
 

@@ -32,8 +32,7 @@ def constraint_overlay(ground: Ground) -> Overlay:
     backdrop, remarks = _feasible_set(ground, corners), []
     if not len(corners):
         remarks.append("no feasible point is in view")
-    start, typed = ground.problem.start, ground.problem.typed_start
-    if np.abs((start - typed) / feasible.scale).max() > 1e-9 * feasible.size:
+    if ground.problem.start_was_projected:
         remarks.append("the start was projected onto the feasible set")
     if ground.solution.experiment.view.central_path:
         backdrop += _barrier_path(ground)

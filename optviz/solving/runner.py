@@ -1,6 +1,5 @@
 """Takes one run forward, a slice of time at a go."""
 
-import os
 import time
 from concurrent.futures import Future
 from dataclasses import replace
@@ -93,7 +92,7 @@ class Runner:
         ready, self._ahead = self._ahead.get((self._t, last)), {}
         if last - self._t == _LONGEST_LEG and last < self._horizon and self.plan.replicates < CORES:
             following = last, min(last + _LONGEST_LEG, self._horizon)
-            self._ahead[following] = pool(os.getpid()).submit(self._leg, *following)
+            self._ahead[following] = pool().submit(self._leg, *following)
         return ready.result() if ready else self._leg(self._t, last)
 
     def _leg(self, first: int, last: int) -> Leg:
@@ -149,7 +148,7 @@ class Runner:
                 self._failures,
             )
         message = self.verdict.message
-        if (self.problem.start != self.problem.typed_start).any():
+        if self.problem.start_was_projected:
             message += " The start was not feasible, so it was projected first."
         if journal.stride > 1:
             message += f" The trace is thinned to one iterate in {journal.stride}."

@@ -23,7 +23,7 @@ def summary(solution: Solution) -> dict[str, Any]:
         },
         "start": {
             "x": problem.start,
-            "projected": bool((problem.start != problem.typed_start).any()),
+            "projected": problem.start_was_projected,
         },
         "convexity": solution.convexity.verdict if solution.experiment.has_problem else None,
         "separation": solution.geometry.summary(),

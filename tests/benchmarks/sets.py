@@ -1,15 +1,13 @@
 """The real window: frames a second that reach the screen while something is dragged."""
 
-import os
-import tempfile
 import time
 
 import numpy as np
-from PySide6.QtCore import QPointF, QSettings, Qt, QTimer
+from PySide6.QtCore import QPointF, Qt, QTimer
 from PySide6.QtTest import QTest
 
 import optviz
-from tests.benchmarks.window import SIZE, rest, wait_until
+from tests.benchmarks.window import opened, rest, wait_until
 
 SECONDS = 2
 MOUSE_MILLISECONDS = 8  # a common mouse reports 125 times a second
@@ -55,13 +53,7 @@ def dragged(canvas, start):
 
 
 def rows():
-    if not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
-        os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
-    with tempfile.TemporaryDirectory() as folder:
-        QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, folder)
-        window = optviz.show("separation", block=False)
-        window.resize(*SIZE)
-        window.reset_layout()
+    with opened("separation") as window:
         document = window.context.document
         for what, preset, changes, start in DRAGS:
             document.open(optviz.load(preset).edited(changes))
@@ -72,5 +64,3 @@ def rows():
         rest(window, 0.6)
         rate = dragged(window.landscape.canvas, (3 - 1.5**0.5, 1.6))
         yield "Dragging a level, with its hyperplane", f"{rate:.0f} frames a second", "", "", "≥ 60"
-        document.mark_saved(document.experiment, None)
-        window.close()

@@ -1,15 +1,12 @@
 """The Surface and Section views in the real window: turning, playing and dragging."""
 
 import math
-import os
-import tempfile
 import time
 
-from PySide6.QtCore import QSettings
 from PySide6.QtWidgets import QApplication
 
 import optviz
-from tests.benchmarks.window import SIZE, frames, long_race, rest, spread, wait_until
+from tests.benchmarks.window import frames, long_race, opened, rest, spread, wait_until
 
 STEPS = 60
 
@@ -27,13 +24,7 @@ def pictures(window, edits):
 
 
 def rows():
-    if not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
-        os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
-    with tempfile.TemporaryDirectory() as folder:
-        QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, folder)
-        window = optviz.show("tangent-plane", block=False)
-        window.resize(*SIZE)
-        window.reset_layout()
+    with opened("tangent-plane") as window:
         document, playback = window.context.document, window.context.playback
         cases = {"two short runs": document.experiment, "six runs of 10⁶": long_race()}
         for name, experiment in cases.items():
@@ -54,4 +45,3 @@ def rows():
         rest(window, 1)
         drags = [{("view", "section", "b"): [1.2, 0.6 - k / 30]} for k in range(1, STEPS)]
         yield "Dragging the section's end", spread(pictures(window, drags)), "", "", ""
-        window.close()

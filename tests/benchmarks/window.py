@@ -4,6 +4,7 @@ import math
 import os
 import tempfile
 import time
+from contextlib import contextmanager
 
 import numpy as np
 from PySide6.QtCore import QEventLoop, QSettings, Qt, QTimer
@@ -14,6 +15,21 @@ import optviz
 
 SIZE = (1440, 880)
 FRAMES = 300
+
+
+@contextmanager
+def opened(preset):
+    """The real window, with settings of its own."""
+    if not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
+        os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+    with tempfile.TemporaryDirectory() as folder:
+        QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, folder)
+        window = optviz.show(preset, block=False)
+        window.resize(*SIZE)
+        window.reset_layout()
+        yield window
+        window.context.document.mark_saved(window.context.document.experiment, None)
+        window.close()
 
 
 def wait_until(condition):
@@ -96,13 +112,7 @@ def long_race():
 
 
 def rows():
-    if not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
-        os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
-    with tempfile.TemporaryDirectory() as folder:
-        QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, folder)
-        window = optviz.show("race", block=False)
-        window.resize(*SIZE)
-        window.reset_layout()
+    with opened("race") as window:
         rest(window, 1)
         yield "A formula edit, to six new runs on screen", spread(edits(window)), "", "", "≤ 100 ms"
 
@@ -123,4 +133,3 @@ def rows():
             lambda key=key: QTest.keyClick(canvas, key) for key in "+++++-----" * (FRAMES // 20)
         ]
         yield "A frame while zooming on them", spread(frames(window, zooms)), "", "", "≤ 16.7 ms"
-        window.close()

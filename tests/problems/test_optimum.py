@@ -7,10 +7,16 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
-from optviz.problems.optimum import NoOptimum, OptimumSearch, find_optimum
+from optviz.problems.optimum import NoOptimum, OptimumSearch
 from tests.support import built, run, spec
 
 HIMMELBLAU = "(x^2 + y - 11)^2 + (x + y^2 - 7)^2"
+
+
+def find_optimum(problem):
+    search = OptimumSearch(problem)
+    search.advance(np.inf)
+    return search.result
 
 
 def optimum(objective, start, **keys):
